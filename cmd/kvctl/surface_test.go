@@ -77,7 +77,7 @@ func jsonFields(path string, typ reflect.Type) (fields []string) {
 	return fields
 }
 
-// Scripts rely on these names. Lines may be added to the golden file, with -update, but none may change.
+// Scripts rely on these names. After adding one, run this with -update. Package release checks that the released ones stay.
 func TestFlagsAndJSONFieldsArePinned(t *testing.T) {
 	var text strings.Builder
 	for _, cmd := range allCommands() {
@@ -97,7 +97,7 @@ func TestFlagsAndJSONFieldsArePinned(t *testing.T) {
 			fmt.Fprintf(&text, "\t%s\n", strings.Join(jsonFields("", report), "\n\t"))
 		}
 	}
-	require.Equal(t, string(testkit.Golden(t, "surface.golden", []byte(text.String()))), text.String())
+	require.Equal(t, testkit.Listing(t, "surface.golden", text.String()), text.String())
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 const repository = "../.."
 
-// After adding an export, run this with -update. A line that changes or goes breaks
-// someone's program, and so does a new method of an interface that is not sealed.
+// After adding an export, run this with -update. TestReleasedNamesStay
+// then checks that the list has only grown.
 func TestExportsAreAsPinned(t *testing.T) {
 	var lines []string
 	require.NoError(t, filepath.WalkDir(repository, func(name string, d fs.DirEntry, err error) error {
@@ -46,7 +46,7 @@ func TestExportsAreAsPinned(t *testing.T) {
 	}))
 	slices.Sort(lines)
 	current := strings.Join(slices.Compact(lines), "")
-	require.Equal(t, string(testkit.Golden(t, "exports.txt", []byte(current))), current)
+	require.Equal(t, testkit.Listing(t, "exports.txt", current), current)
 }
 
 func exportsOf(file *ast.File) (exports []string) {

@@ -4,7 +4,9 @@
 package testkit
 
 import (
+	"errors"
 	"flag"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden files")
+var update = flag.Bool("update", false, "rewrite the listings, and create the golden files that are missing")
 
 // Rand returns a generator that gives the same numbers for the same seed.
 func Rand(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
@@ -27,11 +29,26 @@ func Scaled(n int) int {
 	return n
 }
 
-// Golden returns the bytes of testdata/name. With -update it first writes current there.
+// Golden returns the bytes of testdata/name, a sample of a format. With -update
+// it first creates the file from current, but it never replaces one: a release
+// may have stored those bytes. To remake an unreleased sample, delete it first.
 func Golden(t testing.TB, name string, current []byte) []byte {
 	t.Helper()
+	_, err := os.Stat(filepath.Join("testdata", name))
+	return readTestdata(t, name, current, *update && errors.Is(err, fs.ErrNotExist))
+}
+
+// Listing returns the text of testdata/name, a list that grows with the code. With
+// -update it first writes current there. Package release holds the released lines.
+func Listing(t testing.TB, name, current string) string {
+	t.Helper()
+	return string(readTestdata(t, name, []byte(current), *update))
+}
+
+func readTestdata(t testing.TB, name string, current []byte, writeFirst bool) []byte {
+	t.Helper()
 	path := filepath.Join("testdata", name)
-	if *update {
+	if writeFirst {
 		require.NoError(t, os.MkdirAll("testdata", 0o755))
 		require.NoError(t, os.WriteFile(path, current, 0o644))
 	}
