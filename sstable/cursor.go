@@ -122,7 +122,7 @@ func (c *Cursor) Prev() *entry.Entry {
 }
 
 func (c *Cursor) fail() *entry.Entry {
-	c.err = c.x.malformedData(c.n)
+	c.err = c.x.badData(c.n, c.block.Entry.Kind)
 	c.leave()
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"os"
 	"slices"
 	"testing"
 
@@ -23,6 +22,7 @@ const (
 	storedHeaderBytes = 9
 	footerBytes       = 24
 	filterRole        = 3
+	propertiesRole    = 4
 )
 
 var le = binary.LittleEndian
@@ -179,7 +179,7 @@ func TestANewerVersionIsRefused(t *testing.T) {
 	require.Len(t, failures, len(goldenEntries())+1)
 	for _, err := range failures {
 		require.ErrorIs(t, err, errs.ErrFormat)
-		require.ErrorContains(t, err, tableName+" has format version 2")
+		require.ErrorContains(t, err, tableName+" has format version 3")
 	}
 }
 
@@ -195,7 +195,7 @@ func TestPropertiesMayBeLargerThanAnyEntry(t *testing.T) {
 	if testing.Short() || testkit.Race {
 		t.Skip("takes a gigabyte of memory")
 	}
-	small, _ := write(t, goldenEntries(), usual)
+	small := savedTable(t, "v1.table") // whose properties may end in anything
 	footer := small[len(small)-footerBytes:]
 	data := make([]byte, 513<<20)
 	copy(data, small[:len(small)-footerBytes])
@@ -256,13 +256,12 @@ func TestAnyByteMayBeWrongUnderARightChecksum(t *testing.T) {
 }
 
 func FuzzTable(f *testing.F) {
-	golden, err := os.ReadFile("testdata/v1.table")
-	require.NoError(f, err)
+	golden := savedTable(f, "v2.table")
 	require.Equal(f, golden, repaired(golden), "repaired must agree with the writer")
 	raw, _ := write(f, testkit.Sorted(testkit.Writes(testkit.Rand(1), testkit.ShortKey, 5)), sstable.WriterOptions{})
 	claimsMuch := bytes.Clone(golden)
 	binary.PutUvarint(claimsMuch[storedHeaderBytes:], 1<<28) // the first block's decoded length
-	for _, seed := range [][]byte{golden, raw, claimsMuch} {
+	for _, seed := range [][]byte{savedTable(f, "v1.table"), golden, raw, claimsMuch} {
 		f.Add(seed, []byte("apple"))
 	}
 	f.Fuzz(fuzzTable)

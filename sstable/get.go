@@ -52,7 +52,7 @@ func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
 	h.release()
 	switch {
 	case outcome == block.Malformed:
-		return dst, x.malformedData(n)
+		return dst, x.badData(n, q.Version.Kind)
 	case outcome == block.Found && !q.Found:
 		return r.getOlder(dst, key, q)
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 // The index is stored as pages, which are blocks whose keys are the data
-// blocks' separators and whose values are their extents. The properties end
-// with a directory of those pages.
+// blocks' separators and whose values are their extents. The properties hold
+// a directory of those pages.
 
 type indexWriter struct {
 	page           block.Builder
@@ -63,6 +63,7 @@ func (x *indexWriter) finish(w *Writer) []byte {
 
 // layout is a table's properties: what a Reader needs to find anything else.
 type layout struct {
+	identity       Identity
 	info           Info
 	separatorBytes int64
 	knownBytes     int64 // of the data, the index and a usable filter
@@ -77,9 +78,9 @@ type layout struct {
 
 // parseLayout reports false unless the properties describe parts that fill the
 // file up to their own offset, so that no size in them exceeds the file's.
-func parseLayout(properties []byte, offset int64) (*layout, bool) {
-	d, l := codec.Decoder{Rest: properties}, new(layout)
-	if l.info.UnmarshalBinary(d.Bytes()) != nil || l.info.DataBytes > offset {
+func parseLayout(p properties, offset int64) (*layout, bool) {
+	d, l := codec.Decoder{Rest: p.directory}, &layout{identity: p.identity}
+	if l.info.UnmarshalBinary(p.summary) != nil || l.info.DataBytes > offset {
 		return nil, false
 	}
 	l.separatorBytes = d.Int64()

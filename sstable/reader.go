@@ -3,12 +3,15 @@ package sstable
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
 // ReaderOptions says how to read a table.
@@ -33,6 +36,7 @@ type Reader struct {
 	cache        *Cache
 	ignoreFilter bool
 	want         *Info
+	expected     Identity
 
 	mu        sync.Mutex // held while resident is loaded or dropped; before the cache's
 	pagedOnly atomic.Bool
@@ -55,6 +59,19 @@ func (r *Reader) Info() (Info, error) {
 	return l.info, nil
 }
 
+// Identity returns the table's identity, as the file has it.
+func (r *Reader) Identity() (Identity, error) {
+	l, err := r.loadLayout()
+	if err != nil {
+		return Identity{}, err
+	}
+	return l.identity, nil
+}
+
+// Expect makes a file with another identity damage, however intact: it is some
+// other table. The zero Identity expects nothing. Call it before the reader's first use.
+func (r *Reader) Expect(id Identity) { r.expected = id }
+
 // Release gives the reader's memory back to its cache, which holds on to it
 // until then. Reads still work, slowly. It does not close the file.
 func (r *Reader) Release() {
@@ -69,49 +86,90 @@ func (r *Reader) loadLayout() (*layout, error) {
 	if l := r.layout.Load(); l != nil {
 		return l, nil
 	}
-	at, err := r.readFooter()
+	l, err := r.readLayout()
 	if err != nil {
 		return nil, err
 	}
-	properties, err := new(window).block(r, at, propertiesRole, 0)
-	if err != nil {
-		return nil, err
-	}
-	l, ok := parseLayout(properties, at.offset)
-	if !ok {
-		return nil, r.malformed(at, propertiesRole)
-	}
-	if r.want != nil && !bytes.Equal(l.info.append(nil), r.want.append(nil)) {
-		return nil, errs.Corrupt(r.name, 0, "this is not the table that the manifest describes")
+	if !r.isExpected(l) || !r.isWanted(l) {
+		return nil, r.otherTable()
 	}
 	r.layout.CompareAndSwap(nil, l)
 	return r.layout.Load(), nil
 }
 
-// readFooter returns the extent of the properties.
-func (r *Reader) readFooter() (extent, error) {
+func (r *Reader) isExpected(l *layout) bool {
+	return r.expected == Identity{} || r.expected == l.identity
+}
+
+func (r *Reader) isWanted(l *layout) bool {
+	return r.want == nil || bytes.Equal(l.info.append(nil), r.want.append(nil))
+}
+
+func (r *Reader) readLayout() (*layout, error) {
+	at, version, err := r.readFooter()
+	if err != nil {
+		return nil, err
+	}
+	data, err := new(window).block(r, at, propertiesRole, 0)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := r.parseProperties(data, at, version)
+	if err != nil {
+		return nil, err
+	}
+	l, ok := parseLayout(fields, at.offset)
+	if !ok {
+		return nil, r.malformed(at, propertiesRole)
+	}
+	return l, nil
+}
+
+// readFooter returns the extent of the properties, and the table's version.
+func (r *Reader) readFooter() (at extent, version uint32, err error) {
 	end := r.size - footerBytes
 	if end < 0 {
-		return extent{}, errs.Corrupt(r.name, 0, "the file is too short for a table")
+		return at, 0, errs.Corrupt(r.name, 0, "the file is too short for a table")
 	}
 	data := make([]byte, footerBytes)
 	if err := codec.ReadAt(r.file, r.name, data, end); err != nil {
-		return extent{}, err
+		return at, 0, err
 	}
-	body, err := footer.Open(data, r.name, end)
+	envelope := footer(currentVersion)
+	if le.Uint32(data[len(envelope.Magic):]) == firstVersion {
+		envelope = footer(firstVersion)
+	}
+	body, err := envelope.Open(data, r.name, end)
 	if _, foreign := errors.AsType[*codec.ForeignError](err); foreign {
 		err = errs.Corrupt(r.name, end, "the table's footer is missing")
 	}
 	if err != nil {
-		return extent{}, err
+		return at, 0, err
 	}
 	offset := le.Uint64(body)
 	if offset > uint64(end) || uint64(end)-offset > maxPropertiesBytes {
-		return extent{}, errs.Corrupt(r.name, end, "the table's footer is malformed")
+		return at, 0, errs.Corrupt(r.name, end, "the table's footer is malformed")
 	}
-	return extent{int64(offset), int(end - int64(offset))}, nil
+	return extent{int64(offset), int(end - int64(offset))}, envelope.Version, nil
+}
+
+func (r *Reader) otherTable() error {
+	return errs.Corrupt(r.name, 0, "this is not the table that the manifest describes")
 }
 
 func (r *Reader) malformed(at extent, what role) error {
 	return errs.Corrupt(r.name, at.offset, what.String()+" block is malformed")
+}
+
+// unknown reports something in an intact block that only a later release can read.
+func (r *Reader) unknown(at extent, what string, number uint64) error {
+	return fmt.Errorf("%w: %s at offset %d has %s %d, which this release does not know", errs.ErrFormat, r.name, at.offset, what, number)
+}
+
+// badEntry reports an entry of a data block that could not be read. Its kind is as far as it was decoded.
+func (r *Reader) badEntry(at extent, kind entry.Kind) error {
+	if !block.Knows(kind) {
+		return r.unknown(at, "entry kind", uint64(kind))
+	}
+	return r.malformed(at, dataRole)
 }

@@ -12,22 +12,38 @@ import (
 // Salvage yields the entries of every intact data block, and needs neither the
 // index nor the footer. Where it passes over damaged bytes it calls skipped,
 // before it yields the next entry, and says whether they may have held entries.
-// A length of 0 means that the file lacks its end. Only a failed read or a table
-// of a later version ends the stream with an error.
+// A length of 0 means that the file lacks its end. The stream ends with an error
+// only at a failed read, at something intact that needs a later release, or if
+// the table has another identity than [Reader.Expect] was given.
 func (r *Reader) Salvage(skipped func(offset, length int64, entries bool)) entry.Stream {
 	s := &salvager{Reader: r, skipped: skipped, end: r.size, dataEnd: -1}
-	_, err := r.readFooter()
-	if err == nil {
-		s.end -= footerBytes
-		var l *layout
-		if l, err = r.loadLayout(); err == nil {
-			s.dataEnd, s.whole = l.info.DataBytes, true
-		}
-	}
-	if !errors.Is(err, errs.ErrCorrupt) {
-		s.err = err
-	}
+	s.err = s.findEnds()
 	return s
+}
+
+// findEnds learns what it can from the footer and the properties.
+func (s *salvager) findEnds() error {
+	if _, _, err := s.readFooter(); err != nil {
+		return unlessDamage(err)
+	}
+	s.end -= footerBytes
+	l, err := s.readLayout()
+	switch {
+	case err != nil:
+		return unlessDamage(err)
+	case !s.isExpected(l):
+		return s.otherTable()
+	case s.isWanted(l):
+		s.dataEnd, s.whole = l.info.DataBytes, true
+	}
+	return nil
+}
+
+func unlessDamage(err error) error {
+	if errors.Is(err, errs.ErrCorrupt) {
+		return nil
+	}
+	return err
 }
 
 type salvager struct {
@@ -51,7 +67,7 @@ func (s *salvager) Next() *entry.Entry {
 			return nil
 		}
 	}
-	s.entries.Load(s.next) // usable has tried it
+	s.entries.Load(s.next) // take has tried it
 	s.next++
 	return &s.entries.Entry
 }
@@ -68,18 +84,22 @@ func (s *salvager) nextBlock() bool {
 			}
 			continue
 		}
-		at, what, p, err := s.window.blockAt(s.Reader, s.offset, s.end)
-		if err != nil {
-			s.err = err
+		at, stored, err := s.window.blockAt(s.Reader, s.offset, s.end)
+		if stored != nil {
+			err = s.take(at, stored)
+		}
+		s.err = unlessDamage(err)
+		if s.err != nil {
 			return false
 		}
-		if at.length == 0 || what == dataRole && !s.usable(p, at) {
+		if stored == nil || err != nil {
 			continue
 		}
 		if at.offset > start {
 			s.skip(start, at.offset)
 		}
-		if s.offset = at.end(); what != dataRole && s.dataEnd < 0 {
+		s.offset = at.end()
+		if what, _ := typeOf(stored); what.known() && what != dataRole && s.dataEnd < 0 {
 			s.dataEnd = at.offset
 		}
 		return true
@@ -95,71 +115,95 @@ func (s *salvager) skip(start, end int64) {
 	s.skipped(start, end-start, s.dataEnd < 0 || start < s.dataEnd)
 }
 
-// worthSumming keeps the search for a block from summing megabytes at every
-// other offset: a long block must seem to be followed by another, or by the end.
+// worthSumming keeps the search for a block from summing megabytes at every other
+// offset. A long block must seem to be followed by others, for longer than chance
+// would give. Few bytes name a known type, so two of those in a row are enough.
 func (s *salvager) worthSumming() bool {
-	at, _, err := s.window.claimAt(s.Reader, s.offset, s.end)
-	if s.err = err; at.length <= maxReadAhead || at.end() == s.end {
-		return at.length > 0
+	const enoughLongBlocks = 8
+	var c claim
+	c, s.err = s.window.claimAt(s.Reader, s.offset, s.end, maxReadAhead)
+	for range enoughLongBlocks {
+		if c.length <= maxReadAhead || c.end() == s.end {
+			break
+		}
+		lastKnown := c.known
+		// The probe reads just that header, and leaves the window where it is.
+		c, s.err = s.probe.claimAt(s.Reader, c.end(), s.end, 0)
+		if lastKnown && c.known {
+			break
+		}
 	}
-	// The probe reads just that header, and leaves the window where it is.
-	if _, s.err = s.probe.bytesAt(s.Reader, at.end(), int(min(storedHeaderBytes, s.end-at.end())), 0); s.err != nil {
-		return false
-	}
-	next, _, _ := s.probe.claimAt(s.Reader, at.end(), s.end)
-	return next.length > 0
+	return c.length > 0
 }
 
-// usable makes a data block the current one, if all its entries are well formed and in order.
-func (s *salvager) usable(p payload, at extent) bool {
+// take opens an intact block. It makes a data block the current one, if all its
+// entries are well formed and in order.
+func (s *salvager) take(at extent, stored []byte) error {
+	what, _ := typeOf(stored)
+	if what.optional() {
+		return nil
+	}
+	p, err := s.payloadOf(stored, at, what)
+	if err != nil || what != dataRole {
+		return err
+	}
 	data, err := s.window.decode(s.Reader, p, at, dataRole)
-	if err != nil || !s.entries.Reset(data) {
-		return false
+	if err != nil {
+		return err
+	}
+	if !s.entries.Reset(data) {
+		return s.malformed(at, dataRole)
 	}
 	trial := s.order
 	trial.key = bytes.Clone(trial.key)
 	for i := range s.entries.Len() {
 		if !s.entries.Load(i) {
-			return false
+			return s.badEntry(at, s.entries.Entry.Kind)
 		}
 		if _, ok := trial.next(&s.entries.Entry); !ok {
-			return false
+			return s.malformed(at, dataRole)
 		}
 	}
 	s.order, s.next, s.count = trial, 0, s.entries.Len()
-	return true
+	return nil
 }
 
-// claimAt returns the block that the bytes at offset claim to be, or an empty
-// extent if no block before end could start so.
-func (w *window) claimAt(r *Reader, offset, end int64) (extent, role, error) {
+// A claim is the block that some bytes would start, if they were a header.
+type claim struct {
+	extent
+	known bool // its role and its codec are
+}
+
+// claimAt returns an empty claim if no block before end could start as the bytes at offset do.
+func (w *window) claimAt(r *Reader, offset, end int64, ahead int) (claim, error) {
 	if end-offset < storedHeaderBytes {
-		return extent{}, 0, nil
+		return claim{}, nil
 	}
-	header, err := w.bytesAt(r, offset, storedHeaderBytes, maxReadAhead)
+	header, err := w.bytesAt(r, offset, storedHeaderBytes, ahead)
 	if err != nil {
-		return extent{}, 0, err
+		return claim{}, err
 	}
-	what, length := role(header[8]&^compressed), storedHeaderBytes+int64(le.Uint32(header[4:]))
+	what, encoding := typeOf(header)
+	length := storedHeaderBytes + int64(le.Uint32(header[4:]))
 	limit := int64(maxBlockBytes + storedHeaderBytes)
 	if what == propertiesRole {
 		limit = maxPropertiesBytes
 	}
-	if what < dataRole || what > propertiesRole || length > min(end-offset, limit) {
-		return extent{}, 0, nil
+	if what == 0 || length > min(end-offset, limit) {
+		return claim{}, nil
 	}
-	return extent{offset, int(length)}, what, nil
+	return claim{extent{offset, int(length)}, what.known() && encoding.known()}, nil
 }
 
-// blockAt is claimAt for a block that is intact.
-func (w *window) blockAt(r *Reader, offset, end int64) (extent, role, payload, error) {
-	at, what, err := w.claimAt(r, offset, end)
-	if at.length == 0 {
-		return extent{}, 0, payload{}, err
+// blockAt returns the intact block at offset, or nil if there is none before end.
+func (w *window) blockAt(r *Reader, offset, end int64) (at extent, stored []byte, err error) {
+	c, err := w.claimAt(r, offset, end, maxReadAhead)
+	if c.length == 0 {
+		return extent{}, nil, err
 	}
-	stored, err := w.bytesAt(r, offset, at.length, maxReadAhead)
-	if p, ok := verify(stored, what, offset); ok {
-		return at, what, p, nil
+	stored, err = w.bytesAt(r, offset, c.length, maxReadAhead)
+	if !intact(stored, offset) {
+		return extent{}, nil, err
 	}
-	return extent{}, 0, payload{}, err
+	return c.extent, stored, nil
 }

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
@@ -96,11 +97,11 @@ func (x index) indexPage(page int, b *block.Block) (held, error) {
 	return h, err
 }
 
-// malformedData reports data block n.
-func (x index) malformedData(n int) error {
+// badData is badEntry for data block n.
+func (x index) badData(n int, kind entry.Kind) error {
 	at, err := x.extent(n)
 	if err != nil {
 		return err
 	}
-	return x.malformed(at, dataRole)
+	return x.badEntry(at, kind)
 }

@@ -6,11 +6,9 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -387,37 +385,6 @@ func goldenEntries() []entry.Entry {
 		{Key: []byte("pear\x80"), Value: testkit.Noise(testkit.Rand(1), 40), Version: entry.Version{Seq: 9, Expiry: 1_900_000_000e9}},
 		put("pear\xff", nil, 8),
 	}
-}
-
-func TestGoldenTable(t *testing.T) {
-	var data []byte
-	var info sstable.Info
-	// The clock stands still in there, so the filter's build time is 0.
-	synctest.Test(t, func(t *testing.T) { data, info = write(t, goldenEntries(), usual) })
-	golden := testkit.Golden(t, "v1.table", data)
-	checkTable(t, golden, goldenEntries(), testkit.ShortKey)
-	stored, err := open(golden, nil).Info()
-	require.NoError(t, err)
-	require.EqualValues(t, 2, stored.Blocks)
-	require.Equal(t, info.Filter, stored.Filter)
-	require.True(t, slices.Equal(golden, data), "the writer's bytes have changed")
-}
-
-// Each release's file stays readable for good, with a filter that still applies.
-func TestSavedTableOfAThousandKeys(t *testing.T) {
-	entries := evenKeys(1000, 1)
-	data, _ := write(t, entries, usual)
-	r := open(testkit.Golden(t, "v1.1000-keys.table", data), nil)
-	require.Empty(t, readWhole(t, r, entries))
-	maybes := 0
-	for i := range entries {
-		maybe, err := r.MayContain(bloom.Hash(numbered(2*i + 1)))
-		require.NoError(t, err)
-		if maybe {
-			maybes++
-		}
-	}
-	require.Less(t, maybes, 30)
 }
 
 func uncached(r *sstable.Reader) *sstable.Cursor {

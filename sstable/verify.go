@@ -16,6 +16,7 @@ import (
 // blocks' hash bytes and the filter lead to every key.
 func (r *Reader) Verify(ctx context.Context) (err error) {
 	v := verifier{Reader: NewReader(r.file, r.size, ReaderOptions{Name: r.name, Cache: r.cache, Want: r.want})}
+	v.Expect(r.expected)
 	if v.parts, err = v.loadLayout(); err != nil {
 		return err
 	}
@@ -67,15 +68,21 @@ func (o *order) next(e *entry.Entry) (newKey, ok bool) {
 	return newKey, ok && e.Seq <= entry.MaxSeq
 }
 
-// unknownBlocks covers what a later release may put before the properties: a filter of another kind.
+// unknownBlocks covers what a later release may put before the properties: a
+// filter of another kind, and blocks of optional roles.
 func (v *verifier) unknownBlocks() error {
 	for offset := v.parts.knownBytes; offset < v.parts.offset; {
-		at, _, _, err := v.pages.blockAt(v.Reader, offset, v.parts.offset)
+		at, stored, err := v.pages.blockAt(v.Reader, offset, v.parts.offset)
 		if err != nil {
 			return err
 		}
-		if at.length == 0 {
+		if stored == nil {
 			return errs.Corrupt(v.name, offset, "filter block fails its checksum")
+		}
+		if what, _ := typeOf(stored); !what.optional() {
+			if _, err := v.payloadOf(stored, at, filterRole); err != nil {
+				return err
+			}
 		}
 		offset = at.end()
 	}
@@ -92,7 +99,7 @@ func (v *verifier) dataBlock(at extent, separator []byte) error {
 	}
 	for i := range v.entries.Len() {
 		if !v.entries.Load(i) {
-			return v.malformed(at, dataRole)
+			return v.badEntry(at, v.entries.Entry.Kind)
 		}
 		if fault := v.entryFault(i, separator); fault != "" {
 			return errs.Corrupt(v.name, at.offset, fault)

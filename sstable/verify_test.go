@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"testing"
 
@@ -166,10 +165,9 @@ func TestVerifyAndSalvageReportAFailedRead(t *testing.T) {
 }
 
 func FuzzVerify(f *testing.F) {
-	golden, err := os.ReadFile("testdata/v1.table")
-	require.NoError(f, err)
 	raw, _ := write(f, testkit.Sorted(testkit.Writes(testkit.Rand(1), testkit.ShortKey, 5)), sstable.WriterOptions{BitsPerKey: 10})
-	f.Add(golden)
+	f.Add(savedTable(f, "v1.table"))
+	f.Add(savedTable(f, "v2.table"))
 	f.Add(raw)
 	f.Fuzz(func(t *testing.T, data []byte) { verifiedTablesAgree(t, data) })
 }

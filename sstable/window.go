@@ -34,11 +34,10 @@ func (w *window) payload(r *Reader, at extent, what role, ahead int) (payload, e
 	if err != nil {
 		return payload{}, err
 	}
-	p, ok := verify(stored, what, at.offset)
-	if !ok {
-		return p, errs.Corrupt(r.name, at.offset, what.String()+" block fails its checksum")
+	if !intact(stored, at.offset) {
+		return payload{}, errs.Corrupt(r.name, at.offset, what.String()+" block fails its checksum")
 	}
-	return p, nil
+	return r.payloadOf(stored, at, what)
 }
 
 // block returns a decoded block, valid until the window's next use.
@@ -51,7 +50,7 @@ func (w *window) block(r *Reader, at extent, what role, ahead int) ([]byte, erro
 }
 
 func (w *window) decode(r *Reader, p payload, at extent, what role) ([]byte, error) {
-	if !p.compressed {
+	if p.codec == rawCodec {
 		return p.bytes, nil
 	}
 	if w.decoded = resized(w.decoded, p.size); !p.decodeTo(w.decoded) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
-	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/lines"
@@ -32,9 +31,10 @@ type WriterOptions struct {
 // Writer builds one table. After an error it returns that error for good. It is
 // not safe for concurrent use.
 type Writer struct {
-	dst     io.Writer
-	options WriterOptions
-	err     error
+	dst      io.Writer
+	identity Identity
+	options  WriterOptions
+	err      error
 
 	out     []byte // stored blocks that dst has not got yet
 	size    int64
@@ -53,7 +53,7 @@ type Writer struct {
 // NewWriter starts a table. The caller syncs and closes dst after Finish.
 func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 	options.PrefixLen = min(max(options.PrefixLen, 0), maxEntryBytes+1) // no key is that long
-	return &Writer{dst: dst, options: options}
+	return &Writer{dst: dst, identity: newIdentity(), options: options}
 }
 
 // Add appends a copy of an entry. Entries come in the order of an [entry.Stream],
@@ -163,13 +163,14 @@ func (w *Writer) Finish() (Info, error) {
 	if w.options.BitsPerKey > 0 {
 		w.writeFilter(&info.Filter)
 	}
-	properties := append(codec.AppendBytes(nil, info.append(nil)), directory...)
-	if len(properties) > maxPropertiesBytes-storedHeaderBytes {
+	fields := properties{identity: w.identity, summary: info.append(nil), directory: directory}
+	encoded := fields.encode()
+	if len(encoded) > maxPropertiesBytes-storedHeaderBytes {
 		w.err = fmt.Errorf("%w: a table has too many long keys for its index", errs.ErrTooLarge)
 		return Info{}, w.err
 	}
-	at := w.store(properties, propertiesRole, false)
-	w.out = footer.Seal(w.out, le.AppendUint64(nil, uint64(at.offset)))
+	at := w.store(encoded, propertiesRole, false)
+	w.out = footer(currentVersion).Seal(w.out, le.AppendUint64(nil, uint64(at.offset)))
 	w.size += footerBytes
 	if w.flush(); w.err != nil {
 		return Info{}, w.err
@@ -177,6 +178,9 @@ func (w *Writer) Finish() (Info, error) {
 	w.err = fmt.Errorf("%w: the table is finished", errs.ErrInvalid)
 	return info, nil
 }
+
+// Identity returns the table's identity. It is valid after Finish.
+func (w *Writer) Identity() Identity { return w.identity }
 
 func (w *Writer) writeFilter(f *FilterInfo) {
 	start := time.Now()

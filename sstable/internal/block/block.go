@@ -86,10 +86,14 @@ func (b *Block) split(i int) (suffix, rest []byte) {
 	return raw[n : n+int(length)], raw[n+int(length):]
 }
 
+// Knows reports whether this release can read entries of a kind.
+func Knows(kind entry.Kind) bool { return kind <= entry.Delete }
+
+// decodeRest gives the entry's kind even if it fails, so that an unknown one can be told from damage.
 func decodeRest(rest []byte) (value []byte, v entry.Version, ok bool) {
 	tag, n := binary.Uvarint(rest)
 	v = entry.Version{Seq: tag >> tagBits, Kind: entry.Kind(tag & kindMask)}
-	if n <= 0 || v.Kind > entry.Delete {
+	if n <= 0 || !Knows(v.Kind) {
 		return nil, v, false
 	}
 	if tag&hasExpiry != 0 {
@@ -108,7 +112,7 @@ type Outcome uint8
 const (
 	Absent Outcome = iota
 	Found
-	Malformed
+	Malformed // or of an unknown kind, which the version then has
 )
 
 // Find returns the block's first version of key, whose bloom.Hash is hash.
@@ -200,7 +204,8 @@ func (r *Reader) Reset(data []byte) bool {
 // Emptied returns a Reader of no block that reuses r's memory.
 func (r *Reader) Emptied() Reader { return Reader{key: r.key} }
 
-// Load makes Entry the entry at i, and reports whether it is well formed.
+// Load makes Entry the entry at i, and reports whether it is well formed and
+// of a known kind. Entry has an unknown kind only if that is the cause.
 func (r *Reader) Load(i int) bool {
 	raw, prefix := r.raw(i), len(r.prefix)
 	var rest []byte

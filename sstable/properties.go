@@ -1,0 +1,75 @@
+package sstable
+
+import (
+	"crypto/rand"
+	"math/bits"
+
+	"github.com/tamisdb/tamis/internal/codec"
+)
+
+// Identity tells a table from every other. It is drawn at random as the table is
+// written, so only a copy of the same bytes shares it. A table of format 1 has
+// the zero Identity.
+type Identity [16]byte
+
+func newIdentity() (id Identity) {
+	_, _ = rand.Read(id[:]) // never fails
+	return id
+}
+
+// knownFeatures has a bit for each feature that this release can read. A table
+// sets the bits of those that a reader cannot do without.
+const knownFeatures uint64 = 0
+
+// The tags of the properties' fields, which ascend. A reader skips those that it does not know.
+const (
+	identityTag = iota + 1
+	summaryTag
+	directoryTag
+)
+
+// properties is the last stored block, cut into its fields.
+type properties struct {
+	identity  Identity
+	summary   []byte // an Info
+	directory []byte // of the index pages
+}
+
+func (p *properties) encode() []byte {
+	dst := codec.AppendUints(nil, 0) // no features
+	dst = codec.AppendBytes(codec.AppendUints(dst, identityTag), p.identity[:])
+	dst = codec.AppendBytes(codec.AppendUints(dst, summaryTag), p.summary)
+	return codec.AppendBytes(codec.AppendUints(dst, directoryTag), p.directory)
+}
+
+// parseProperties leaves a missing summary or directory for parseLayout to refuse.
+func (r *Reader) parseProperties(data []byte, at extent, version uint32) (properties, error) {
+	var p properties
+	d := codec.Decoder{Rest: data}
+	if version == firstVersion {
+		p.summary = d.Bytes()
+		p.directory = d.Rest
+		return p, nil
+	}
+	if unknown := d.Uint() &^ knownFeatures; unknown != 0 {
+		return p, r.unknown(at, "feature", uint64(bits.TrailingZeros64(unknown)))
+	}
+	for lastTag := uint64(0); len(d.Rest) > 0; {
+		tag, field := d.Uint(), d.Bytes()
+		switch {
+		case tag <= lastTag:
+			d.Fail()
+		case tag == identityTag && len(field) == len(p.identity):
+			p.identity = Identity(field)
+		case tag == summaryTag:
+			p.summary = field
+		case tag == directoryTag:
+			p.directory = field
+		}
+		lastTag = tag
+	}
+	if d.Bad || p.identity == (Identity{}) {
+		return p, r.malformed(at, propertiesRole)
+	}
+	return p, nil
+}

@@ -1,0 +1,137 @@
+package sstable
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/golang/snappy"
+
+	"github.com/tamisdb/tamis/internal/codec"
+)
+
+// A table is a series of stored blocks and a footer. A stored block is
+//
+//	checksum (4)  payload length (4)  codec<<5 | role (1)  payload
+//
+// so the file can be walked without its index.
+const (
+	storedHeaderBytes = 9
+	roleBits          = 5
+)
+
+// A role says what a stored block is for. No block has role 0.
+type role uint8
+
+const (
+	dataRole role = iota + 1
+	indexRole
+	filterRole
+	propertiesRole
+
+	// A reader may pass over a block of this role or a higher one. It must know the others.
+	firstOptionalRole role = 16
+)
+
+func (r role) known() bool    { return dataRole <= r && r <= propertiesRole }
+func (r role) optional() bool { return r >= firstOptionalRole }
+
+func (r role) String() string {
+	if !r.known() {
+		return fmt.Sprintf("role %d", uint8(r))
+	}
+	return [...]string{dataRole: "data", indexRole: "index", filterRole: "filter", propertiesRole: "properties"}[r]
+}
+
+// A blockCodec says how a stored block's payload is encoded.
+type blockCodec uint8
+
+const (
+	rawCodec    blockCodec = 0
+	snappyCodec blockCodec = 4 // the byte's top bit, as in version 1
+)
+
+func (c blockCodec) known() bool { return c == rawCodec || c == snappyCodec }
+
+// typeOf returns the role and the codec in a stored block's header.
+func typeOf(header []byte) (role, blockCodec) {
+	return role(header[8] & (1<<roleBits - 1)), blockCodec(header[8] >> roleBits)
+}
+
+// extent is where a stored block lies, with its header.
+type extent struct {
+	offset int64
+	length int
+}
+
+func (e extent) end() int64 { return e.offset + int64(e.length) }
+
+// blockSum depends on the offset, so that a block in the wrong place fails it.
+func blockSum(stored []byte, offset int64) uint32 {
+	return codec.Checksum(uint32(offset)^uint32(offset>>32), stored[4:])
+}
+
+// appendStored appends a block as it is to be stored at offset.
+func appendStored(dst, block []byte, r role, compress bool, offset int64) []byte {
+	start, c := len(dst), rawCodec
+	payload := start + storedHeaderBytes
+	if compress {
+		dst = slices.Grow(dst, storedHeaderBytes+snappy.MaxEncodedLen(len(block)))
+		packed := snappy.Encode(dst[payload:cap(dst)], block)
+		// A small saving does not pay for decoding on each read.
+		if len(packed) < len(block)-len(block)/8 {
+			dst, c = dst[:payload+len(packed)], snappyCodec
+		}
+	}
+	if c == rawCodec {
+		dst = append(append(dst, make([]byte, storedHeaderBytes)...), block...)
+	}
+	le.PutUint32(dst[start+4:], uint32(len(dst)-payload))
+	dst[start+8] = byte(c)<<roleBits | byte(r)
+	le.PutUint32(dst[start:], blockSum(dst[start:], offset))
+	return dst
+}
+
+// intact reports whether stored is a whole block, as it was written at that offset.
+func intact(stored []byte, offset int64) bool {
+	return len(stored) >= storedHeaderBytes && le.Uint32(stored) == blockSum(stored, offset) &&
+		le.Uint32(stored[4:]) == uint32(len(stored)-storedHeaderBytes)
+}
+
+// payload is the verified content of a stored block.
+type payload struct {
+	bytes []byte
+	codec blockCodec
+	size  int // once decoded
+}
+
+// payloadOf opens an intact block that should have that role.
+func (r *Reader) payloadOf(stored []byte, at extent, want role) (payload, error) {
+	what, c := typeOf(stored)
+	p := payload{stored[storedHeaderBytes:], c, len(stored) - storedHeaderBytes}
+	switch {
+	case what != 0 && !what.known():
+		return payload{}, r.unknown(at, "block role", uint64(what))
+	case what != want:
+		return payload{}, r.malformed(at, want)
+	case c == rawCodec:
+		return p, nil
+	case !c.known():
+		return payload{}, r.unknown(at, "codec", uint64(c))
+	}
+	size, ok := codec.SnappyLen(p.bytes, maxBlockBytes)
+	if !ok {
+		return payload{}, r.malformed(at, want)
+	}
+	p.size = size
+	return p, nil
+}
+
+// decodeTo fills dst, which has the payload's size, and reports whether it could.
+func (p payload) decodeTo(dst []byte) bool {
+	if p.codec == rawCodec {
+		copy(dst, p.bytes)
+		return true
+	}
+	_, err := snappy.Decode(dst, p.bytes)
+	return err == nil
+}
