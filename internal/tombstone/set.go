@@ -24,29 +24,47 @@ type Set struct{ root *node }
 type node struct {
 	Fragment
 	priority    uint32
+	count       int32  // of the fragments in the subtree
+	newest      uint64 // their highest Seq
 	left, right *node
 }
 
 // Empty reports whether the set has no fragment.
 func (s Set) Empty() bool { return s.root == nil }
 
+// Len returns the number of fragments.
+func (s Set) Len() int {
+	if s.root == nil {
+		return 0
+	}
+	return int(s.root.count)
+}
+
 // With returns the set with f laid over it. It keeps f's bounds.
 func (s Set) With(f Fragment) Set {
-	before, rest := split(s.root, f.Start)
-	var after *node
-	if len(f.End) > 0 {
-		_, after = split(rest, f.End)
-		if over := s.At(f.End); over.Seq != 0 && bytes.Compare(over.Start, f.End) < 0 {
-			over.Start = f.End
+	before, after := s.outside(f.Range)
+	return Set{join(join(before, leaf(f)), after)}
+}
+
+// Without returns the set with nothing over r. It keeps r's bounds.
+func (s Set) Without(r entry.Range) Set { return Set{join(s.outside(r))} }
+
+// outside returns what lies before r, and what lies after it.
+func (s Set) outside(r entry.Range) (before, after *node) {
+	before, rest := split(s.root, r.Start)
+	if len(r.End) > 0 {
+		_, after = split(rest, r.End)
+		if over := s.At(r.End); over.Seq != 0 && bytes.Compare(over.Start, r.End) < 0 {
+			over.Start = r.End
 			after = join(leaf(over), after)
 		}
 	}
-	if over := s.At(f.Start); over.Seq != 0 && bytes.Compare(over.Start, f.Start) < 0 {
+	if over := s.At(r.Start); over.Seq != 0 && bytes.Compare(over.Start, r.Start) < 0 {
 		before, _ = split(before, over.Start)
-		over.End = f.Start
+		over.End = r.Start
 		before = join(before, leaf(over))
 	}
-	return Set{join(join(before, leaf(f)), after)}
+	return before, after
 }
 
 // Under returns the set with all of newer laid over it.
@@ -80,34 +98,54 @@ func (s Set) At(key []byte) Fragment {
 func (s Set) All() iter.Seq[Fragment] { return s.Within(entry.Range{}) }
 
 // Within yields, in order, the fragments that overlap r.
-func (s Set) Within(r entry.Range) iter.Seq[Fragment] {
-	return func(yield func(Fragment) bool) { s.root.walk(r, yield) }
+func (s Set) Within(r entry.Range) iter.Seq[Fragment] { return s.NewerWithin(0, r) }
+
+// NewerWithin is Within for the fragments with a number above seq. It passes over the others unseen.
+func (s Set) NewerWithin(seq uint64, r entry.Range) iter.Seq[Fragment] {
+	return func(yield func(Fragment) bool) { s.root.walk(seq, r, yield) }
 }
 
-func (n *node) walk(r entry.Range, yield func(Fragment) bool) bool {
-	if n == nil {
+func (n *node) walk(seq uint64, r entry.Range, yield func(Fragment) bool) bool {
+	if n == nil || n.newest <= seq {
 		return true
 	}
 	notBefore, notAfter := n.EndsAfter(r.Start), r.EndsAfter(n.Start)
-	return (!notBefore || n.left.walk(r, yield)) &&
-		(!notBefore || !notAfter || yield(n.Fragment)) &&
-		(!notAfter || n.right.walk(r, yield))
+	if notBefore && !n.left.walk(seq, r, yield) {
+		return false
+	}
+	if notBefore && notAfter && n.Seq > seq && !yield(n.Fragment) {
+		return false
+	}
+	return !notAfter || n.right.walk(seq, r, yield)
 }
 
-func leaf(f Fragment) *node { return &node{Fragment: f, priority: rand.Uint32()} }
+func leaf(f Fragment) *node {
+	return &node{Fragment: f, priority: rand.Uint32(), count: 1, newest: f.Seq}
+}
+
+// over returns a copy of n with other children.
+func (n *node) over(left, right *node) *node {
+	c := &node{Fragment: n.Fragment, priority: n.priority, count: 1, newest: n.Seq, left: left, right: right}
+	for _, child := range [...]*node{left, right} {
+		if child != nil {
+			c.count += child.count
+			c.newest = max(c.newest, child.newest)
+		}
+	}
+	return c
+}
 
 // split returns the fragments that start before key, and the others.
 func split(n *node, key []byte) (before, rest *node) {
 	if n == nil {
 		return nil, nil
 	}
-	c := *n
 	if bytes.Compare(n.Start, key) < 0 {
-		c.right, rest = split(n.right, key)
-		return &c, rest
+		before, rest = split(n.right, key)
+		return n.over(n.left, before), rest
 	}
-	before, c.left = split(n.left, key)
-	return before, &c
+	before, rest = split(n.left, key)
+	return before, n.over(rest, n.right)
 }
 
 // join needs all of a to lie before all of b.
@@ -118,11 +156,7 @@ func join(a, b *node) *node {
 	case b == nil:
 		return a
 	case a.priority > b.priority:
-		c := *a
-		c.right = join(a.right, b)
-		return &c
+		return a.over(a.left, join(a.right, b))
 	}
-	c := *b
-	c.left = join(a, b.left)
-	return &c
+	return b.over(join(a, b.left), b.right)
 }

@@ -31,10 +31,8 @@ func (s Stack) NewestOver(key []byte) (seq uint64) {
 // NewerThan reports whether a delete with a number above seq overlaps r.
 func (s Stack) NewerThan(seq uint64, r entry.Range) bool {
 	for _, set := range s {
-		for f := range set.Within(r) {
-			if f.Seq > seq {
-				return true
-			}
+		for range set.NewerWithin(seq, r) {
+			return true
 		}
 	}
 	return false

@@ -115,3 +115,29 @@ func TestAscendingDeletesKeepTheSetShallow(t *testing.T) {
 	}
 	require.Less(t, testing.AllocsPerRun(5000, add), 200.0, "With copies one path, not a list")
 }
+
+func TestWithoutClearsExactlyItsRange(t *testing.T) {
+	for seed := range 30 {
+		r, m := testkit.Rand(seed), make(model, len(allKeys))
+		var set tombstone.Set
+		for i := range 40 {
+			f := tombstone.Fragment{Range: randomRange(r), Seq: uint64(i + 1)}
+			if r.IntN(3) == 0 {
+				f.Seq = 0
+				set = set.Without(f.Range)
+			} else {
+				set = set.With(f)
+			}
+			m = m.with(f)
+			for k, key := range allKeys {
+				if set.At(key).Seq != m[k] {
+					t.Fatalf("seed %d, step %d: wrong at %q", seed, i, key)
+				}
+			}
+			all := slices.Collect(set.All())
+			require.Equal(t, len(all), set.Len())
+			newer := slices.DeleteFunc(all, func(f tombstone.Fragment) bool { return f.Seq <= uint64(i/2) })
+			require.ElementsMatch(t, newer, slices.Collect(set.NewerWithin(uint64(i/2), entry.Range{})))
+		}
+	}
+}
