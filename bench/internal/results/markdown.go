@@ -84,6 +84,7 @@ func (r *Run) line(row Row, ours Engine, peers []Engine) []string {
 		}
 	}
 	figures := map[Role][]float64{}
+	alike := map[Role]bool{} // whether a peer in the role promises just what Tamis does
 	for _, peer := range peers {
 		value, ran := r.Median(row.ID, peer.Name)
 		promisesLess := row.Unsynced && ours.Unsynced == Written && peer.Unsynced == Buffered
@@ -95,11 +96,12 @@ func (r *Run) line(row Row, ours Engine, peers []Engine) []string {
 		default:
 			cells = append(cells, number(value))
 			figures[peer.Role] = append(figures[peer.Role], value)
+			alike[peer.Role] = alike[peer.Role] || !row.Unsynced || peer.Unsynced == ours.Unsynced
 		}
 	}
 	for _, role := range []Role{LSM, BTree} {
 		cell := noFigure
-		if hasOwn && len(figures[role]) > 0 {
+		if hasOwn && alike[role] {
 			cell = ratio(slices.Min(figures[role]), own)
 		}
 		cells = append(cells, cell)
