@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"internal/txn", "internal/admin"},
 	{"internal/engine"},
 	{"internal/build"},
+	{"internal/storedir"},
 	{"internal/commit", "internal/manifest", "compaction"},
 	{"internal/merge", "internal/batch"},
 	{"memtable", "sstable", "wal"},

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -74,14 +75,16 @@ func TestMetadataPastItsLimitIsNotWritten(t *testing.T) {
 	})
 
 	t.Run("manifest", func(t *testing.T) {
-		disk, m := vfs.NewMem(), manifest.Manifest{NextID: 1}
-		require.NoError(t, m.Write(disk, "."))
+		dir, m := storedir.Dir{FS: vfs.NewMem(), Path: "."}, &manifest.Manifest{NextID: 1}
+		_, err := dir.WriteManifest(m)
+		require.NoError(t, err)
 		for m.NextID <= 4 {
 			m.Levels[0] = append(m.Levels[0], manifest.Table{ID: m.NextID, Info: sstable.Info{Smallest: key, Largest: key}})
 			m.NextID++
 		}
-		require.ErrorIs(t, m.Write(disk, "."), tamis.ErrTooLarge)
-		old, err := manifest.Read(disk, ".")
+		_, err = dir.WriteManifest(m)
+		require.ErrorIs(t, err, tamis.ErrTooLarge)
+		old, err := dir.ReadManifest()
 		require.NoError(t, err)
 		require.EqualValues(t, 1, old.NextID)
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tamisdb/tamis/internal/admin"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -26,7 +26,7 @@ Of a damaged file it tells what is still intact, and the exit status is 3.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file := args[0]
 		if info, err := os.Stat(file); err == nil && info.IsDir() {
-			return fmt.Errorf("%s is a directory; give one of its files, such as %s, or use kvctl stats", file, filepath.Join(file, manifest.Name))
+			return fmt.Errorf("%s is a directory; give one of its files, such as %s, or use kvctl stats", file, filepath.Join(file, storedir.ManifestName))
 		}
 		bar := con.startProgress("Reading", 0, nil)
 		report, err := admin.Inspect(cmd.Context(), vfs.OS(), file)

@@ -23,7 +23,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 // process is kvctl, run as a program of its own.
@@ -227,7 +227,7 @@ func TestStatsShowsALiveWritersCounters(t *testing.T) {
 		require.Equal(t, db.Stats().Filter, report.Filter)
 		require.Regexp(t, `Lookups +250, `, output(t, "stats", dir))
 
-		require.NoError(t, os.Chtimes(filepath.Join(dir, manifest.StatsName), longAgo, longAgo))
+		require.NoError(t, os.Chtimes(filepath.Join(dir, storedir.StatsName), longAgo, longAgo))
 		require.Contains(t, output(t, "stats", dir), "none from a live writer")
 	})
 }

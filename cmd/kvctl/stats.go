@@ -15,8 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tamisdb/tamis"
-	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/vfs"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 // staleAfter is the age at which a writer's counters count as left behind. A live one renews them every 10 s.
@@ -81,7 +80,7 @@ in DIR every 10 s. With --probe they come from lookups that stats makes itself.`
 
 // probe looks up keys that sort just after some table's first, so that each table's filter is asked.
 func probe(ctx context.Context, db *tamis.DB, dir string, n uint64) error {
-	m, err := manifest.Read(vfs.OS(), dir)
+	m, err := readManifest(dir)
 	if err != nil {
 		return err
 	}
@@ -96,7 +95,7 @@ func probe(ctx context.Context, db *tamis.DB, dir string, n uint64) error {
 
 // takeWritersCounters adds what a live writer has counted. The levels stay as they are now.
 func (r *statsReport) takeWritersCounters(dir string) error {
-	name := filepath.Join(dir, manifest.StatsName)
+	name := filepath.Join(dir, storedir.StatsName)
 	info, err := os.Stat(name)
 	var text []byte
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -31,16 +32,20 @@ func withWriter(dir string, use func(*tamis.DB) error) error {
 	return withStore(dir, opts, use)
 }
 
+func readManifest(dir string) (*manifest.Manifest, error) {
+	return storedir.Dir{FS: vfs.OS(), Path: dir}.ReadManifest()
+}
+
 // openStore is tamis.Open, but it knows a store whose manifest is lost for a damaged one.
 func openStore(dir string, opts *tamis.Options) (*tamis.DB, error) {
 	db, err := tamis.Open(dir, opts)
 	if !errors.Is(err, tamis.ErrFormat) {
 		return db, err
 	}
-	_, readersErr := os.Stat(filepath.Join(dir, manifest.ReadersName))
-	_, manifestErr := manifest.Read(vfs.OS(), dir)
+	_, readersErr := os.Stat(filepath.Join(dir, storedir.ReadersName))
+	_, manifestErr := readManifest(dir)
 	if _, foreign := errors.AsType[*codec.ForeignError](manifestErr); readersErr == nil && (foreign || errors.Is(manifestErr, fs.ErrNotExist)) {
-		return nil, errs.Corrupt(filepath.Join(dir, manifest.Name), 0, "the manifest is missing or unreadable")
+		return nil, errs.Corrupt(filepath.Join(dir, storedir.ManifestName), 0, "the manifest is missing or unreadable")
 	}
 	return nil, err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 const (
@@ -44,7 +43,7 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 // optionsOf returns the options that keep the filters of the store in dir as they
 // are. Any writer may rewrite tables, and must not undo what the store's application has chosen.
 func optionsOf(dir string) *tamis.Options {
-	m, err := manifest.Read(vfs.OS(), dir)
+	m, err := readManifest(dir)
 	if err != nil { // Open makes the store, or says what is wrong
 		return &tamis.Options{}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/codec"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -179,7 +179,7 @@ func TestAFailedBackupCannotBeRestored(t *testing.T) {
 		}
 	}
 
-	tables := testkit.Files(t, files, source, manifest.TableSuffix)
+	tables := testkit.Files(t, files, source, storedir.TableSuffix)
 	flip(t, files, tables[len(tables)/2], 100)
 	var stream bytes.Buffer
 	require.ErrorIs(t, openReadOnly(t, files, source).Backup(t.Context(), &stream), tamis.ErrCorrupt)

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -24,7 +24,7 @@ func Check(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	defer files.Close()
-	err = checkTables(ctx, e.Config.FS, e.Config.Dir, files.Manifest, checkDirectory(ctx, e), e.Closed)
+	err = checkTables(ctx, dirOf(&e.Config), files.Manifest, checkDirectory(ctx, e), e.Closed)
 	if e.Closed() { // Close may have deleted files
 		return errs.ErrClosed
 	}
@@ -33,46 +33,49 @@ func Check(ctx context.Context, e *engine.Engine) error {
 
 // CheckUnopened is Check for a store that Open refuses at the first damage it meets.
 // Without a manifest it cannot tell which other files matter, and names only that.
-func CheckUnopened(ctx context.Context, files vfs.FS, dir string) error {
-	return holdFiles(files, dir, func() error {
-		m, names, err := readDirectory(files, dir)
+func CheckUnopened(ctx context.Context, files vfs.FS, path string) error {
+	dir := storedir.Dir{FS: files, Path: path}
+	return holdFiles(dir, func() error {
+		m, names, err := readDirectory(dir)
 		if err != nil {
 			return err
 		}
-		_, err = checkLogs(ctx, files, dir, m, names)
-		return checkTables(ctx, files, dir, m, err, func() bool { return false })
+		_, err = checkLogs(ctx, dir, m, names)
+		return checkTables(ctx, dir, m, err, func() bool { return false })
 	})
 }
 
 // checkTables adds what is wrong with m's tables to the verdict on the other files.
-func checkTables(ctx context.Context, files vfs.FS, dir string, m *manifest.Manifest, verdict error, stopped func() bool) error {
+func checkTables(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, verdict error, stopped func() bool) error {
 	found := []error{verdict}
 	for _, table := range m.Tables() {
 		if err := found[len(found)-1]; stopped() || err != nil && !errors.Is(err, errs.ErrCorrupt) {
 			break
 		}
-		found = append(found, checkTable(ctx, files, manifest.TablePath(dir, table.ID), &table, m.Seq))
+		found = append(found, checkTable(ctx, dir, m, &table))
 	}
 	return errors.Join(found...)
 }
 
 // checkTable opens the file anew: the store's own descriptor would outlive a removal.
-func checkTable(ctx context.Context, files vfs.FS, path string, table *manifest.Table, lastSeq uint64) error {
-	err := manifest.WithFile(files, path, func(file io.ReaderAt, size int64) error {
+func checkTable(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, table *manifest.Table) error {
+	name, path := storedir.FileName(table.ID, storedir.TableSuffix), dir.TablePath(table.ID)
+	err := dir.WithFile(name, func(file io.ReaderAt, size int64) error {
 		if size != table.Bytes {
 			return errs.Corrupt(path, min(size, table.Bytes), wrongLength)
 		}
 		r := sstable.NewReader(file, size, sstable.ReaderOptions{Name: path, Want: &table.Info})
+		r.Expect(table.Identity)
 		switch info, err := r.Info(); {
 		case err != nil:
 			return err
-		case info.MaxSeq > lastSeq:
+		case info.MaxSeq > m.Seq:
 			return errs.Corrupt(path, 0, "the table has writes that are newer than the manifest")
 		}
 		return r.Verify(ctx)
 	})
 	if errors.Is(err, fs.ErrNotExist) {
-		return manifest.Missing(path)
+		return dir.Missing(m, name)
 	}
 	return err
 }
@@ -86,9 +89,9 @@ func ownDamage(err error, path string) error {
 }
 
 // readDirectory is for a directory that is known to be a store.
-func readDirectory(files vfs.FS, dir string) (*manifest.Manifest, []string, error) {
-	path := filepath.Join(dir, manifest.Name)
-	m, names, err := engine.ReadDirectory(files, dir)
+func readDirectory(dir storedir.Dir) (*manifest.Manifest, []string, error) {
+	path := dir.Join(storedir.ManifestName)
+	m, names, err := dir.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errs.Corrupt(path, 0, "the manifest is missing")
 	}
@@ -96,8 +99,8 @@ func readDirectory(files vfs.FS, dir string) (*manifest.Manifest, []string, erro
 }
 
 // holdFiles keeps a live writer from deleting files while read runs.
-func holdFiles(files vfs.FS, dir string, read func() error) error {
-	hold, err := engine.HoldFiles(files, dir)
+func holdFiles(dir storedir.Dir, read func() error) error {
+	hold, err := dir.HoldFiles()
 	if err != nil {
 		return err
 	}
@@ -118,13 +121,13 @@ func checkDirectory(ctx context.Context, e *engine.Engine) error {
 	if seq := e.Commits.Visible(); !e.Config.ReadOnly && e.Commits.Sync() == nil {
 		promised = seq
 	}
-	files, dir := e.Config.FS, e.Config.Dir
-	return holdFiles(files, dir, func() error {
-		m, names, err := readDirectory(files, dir)
+	dir := dirOf(&e.Config)
+	return holdFiles(dir, func() error {
+		m, names, err := readDirectory(dir)
 		if err != nil {
 			return err
 		}
-		end, err := checkLogs(ctx, files, dir, m, names)
+		end, err := checkLogs(ctx, dir, m, names)
 		if err == nil && end.seq < promised {
 			return errs.Corrupt(end.path, end.offset, "acknowledged writes are missing from here on")
 		}

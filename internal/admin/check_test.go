@@ -13,6 +13,7 @@ import (
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/vfs"
@@ -74,8 +75,9 @@ func TestCheckHoldsTablesToTheManifest(t *testing.T) {
 		disk := start.Kill()
 		m := manifestOf(t, disk, source)
 		change(m)
-		require.NoError(t, m.Write(disk, source))
-		err := openReadOnly(t, disk, source).Check(t.Context())
+		_, err := storedir.Dir{FS: disk, Path: source}.WriteManifest(m)
+		require.NoError(t, err)
+		err = openReadOnly(t, disk, source).Check(t.Context())
 		requireDamageIn(t, tablePath(&m.Levels[0][0]), err)
 		require.ErrorContains(t, err, cause)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/merge"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 const copyBytes = 256 << 10
@@ -55,7 +56,7 @@ func Checkpoint(e *engine.Engine, dir string) error {
 
 // share links a table into the target, or else copies it.
 func (t *target) share(files *engine.Files, table *manifest.Table) error {
-	name := manifest.FileName(table.ID, manifest.TableSuffix)
+	name := storedir.FileName(table.ID, storedir.TableSuffix)
 	path, source := files.Table(table.ID)
 	if t.FS.Link(path, t.path(name)) == nil {
 		return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -152,16 +153,16 @@ func crashed(t testing.TB, seed, writes int) (*faultfs.Disk, contents) {
 
 func manifestOf(t testing.TB, fs vfs.FS, dir string) *manifest.Manifest {
 	t.Helper()
-	m, err := manifest.Read(fs, dir)
+	m, err := storedir.Dir{FS: fs, Path: dir}.ReadManifest()
 	require.NoError(t, err)
 	return m
 }
 
 func tablePath(t *manifest.Table) string {
-	return filepath.Join(source, manifest.FileName(t.ID, manifest.TableSuffix))
+	return filepath.Join(source, storedir.FileName(t.ID, storedir.TableSuffix))
 }
 
-var manifestPath = filepath.Join(source, manifest.Name)
+var manifestPath = filepath.Join(source, storedir.ManifestName)
 
 // liveFiles returns the paths of the manifest and of all that it names.
 func liveFiles(t testing.TB, fs vfs.FS) []string {

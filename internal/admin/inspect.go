@@ -11,7 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -87,21 +87,22 @@ type PlacedTable struct {
 // Damage is no error, but a failed read and a later format are.
 func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error) {
 	r := &FileReport{Damage: Damage{}}
-	err := manifest.WithFile(files, path, func(file io.ReaderAt, size int64) error {
+	dir, name := storedir.Dir{FS: files, Path: filepath.Dir(path)}, filepath.Base(path)
+	err := dir.WithFile(name, func(file io.ReaderAt, size int64) error {
 		r.Bytes = size
-		switch name := filepath.Base(path); {
-		case strings.Contains(name, manifest.TableSuffix):
+		switch {
+		case strings.Contains(name, storedir.TableSuffix):
 			r.Kind = "table"
 			return r.readTable(ctx, sstable.NewReader(file, size, sstable.ReaderOptions{Name: path}), path)
-		case strings.Contains(name, manifest.LogSuffix):
+		case strings.Contains(name, storedir.LogSuffix):
 			r.Kind = "log"
-			return r.readLog(ctx, files, path)
-		case strings.Contains(name, manifest.Name):
+			return r.readLog(ctx, dir, name)
+		case strings.Contains(name, storedir.ManifestName):
 			r.Kind = "manifest"
-			return r.readManifest(files, path)
+			return r.readManifest(dir, name)
 		}
 		return fmt.Errorf("%w: %s is not named like a table (%s), a log (%s) or a %s",
-			errs.ErrFormat, path, manifest.TableSuffix, manifest.LogSuffix, manifest.Name)
+			errs.ErrFormat, path, storedir.TableSuffix, storedir.LogSuffix, storedir.ManifestName)
 	})
 	if err != nil && !r.Damage.note(err) {
 		return nil, err
@@ -142,16 +143,16 @@ func describe(i *sstable.Info) TableReport {
 	return t
 }
 
-func (r *FileReport) readLog(ctx context.Context, files vfs.FS, path string) error {
+func (r *FileReport) readLog(ctx context.Context, dir storedir.Dir, name string) error {
 	var salt uint64 // a manifest beside the log makes up for a damaged header
-	if id, ok := manifest.FileID(filepath.Base(path), manifest.LogSuffix); ok {
-		if m, err := manifest.Read(files, filepath.Dir(path)); err == nil {
+	if id, ok := storedir.FileID(name, storedir.LogSuffix); ok {
+		if m, err := dir.ReadSnapshot(storedir.ManifestName); err == nil {
 			salt = m.LogSalt(id)
 		}
 	}
 	l := new(LogReport)
 	r.Log = l
-	return salvageLog(ctx, files, path, salt, &r.Damage, func(next record) {
+	return salvageLog(ctx, dir, name, salt, &r.Damage, func(next record) {
 		if l.Records++; l.Records == 1 {
 			l.FirstSeq = next.first
 		} else {
@@ -164,18 +165,18 @@ func (r *FileReport) readLog(ctx context.Context, files vfs.FS, path string) err
 	})
 }
 
-func (r *FileReport) readManifest(files vfs.FS, path string) error {
-	m, err := manifest.ReadPath(files, path)
+func (r *FileReport) readManifest(dir storedir.Dir, name string) error {
+	m, err := dir.ReadSnapshot(name)
 	if err != nil {
-		return ownDamage(err, path)
+		return ownDamage(err, dir.Join(name))
 	}
 	r.Manifest = &ManifestReport{Seq: m.Seq, Tables: []PlacedTable{}, RangeDeletes: []KeyRange{}}
 	if m.Log != 0 {
-		r.Manifest.Log = manifest.FileName(m.Log, manifest.LogSuffix)
+		r.Manifest.Log = storedir.FileName(m.Log, storedir.LogSuffix)
 	}
 	for level, tables := range m.Levels {
 		for _, t := range tables {
-			r.Manifest.Tables = append(r.Manifest.Tables, PlacedTable{manifest.FileName(t.ID, manifest.TableSuffix), level, t.Bytes, describe(&t.Info)})
+			r.Manifest.Tables = append(r.Manifest.Tables, PlacedTable{storedir.FileName(t.ID, storedir.TableSuffix), level, t.Bytes, describe(&t.Info)})
 		}
 	}
 	for f := range m.Deletes.All() {

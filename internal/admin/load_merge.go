@@ -77,7 +77,7 @@ func (l *Loader) finish() (*manifest.Manifest, error) {
 		}
 		runs = append(runs[:from], merged)
 	}
-	m := new(manifest.Manifest)
+	m := &manifest.Manifest{Options: l.Recorded()}
 	return m, l.consume(runs, func() (err error) {
 		m.Levels[lastLevel], err = l.writeRanges(runs, l.divide(runs))
 		return err

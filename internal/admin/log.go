@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/commit"
-	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/vfs"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/wal"
 )
 
@@ -47,12 +45,12 @@ type logEnd struct {
 }
 
 // checkLogs reads the live logs among a directory's names as Open would.
-func checkLogs(ctx context.Context, files vfs.FS, dir string, m *manifest.Manifest, names []string) (logEnd, error) {
-	end := logEnd{seq: m.Seq, path: filepath.Join(dir, manifest.Name)}
-	if m.Log != 0 && !slices.Contains(m.LiveLogs(names), m.Log) {
-		return end, manifest.Missing(manifest.LogPath(dir, m.Log))
+func checkLogs(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, names []string) (logEnd, error) {
+	end := logEnd{seq: m.Seq, path: dir.Join(storedir.ManifestName)}
+	if m.Log != 0 && !slices.Contains(storedir.LiveLogs(m, names), m.Log) {
+		return end, dir.Missing(m, storedir.FileName(m.Log, storedir.LogSuffix))
 	}
-	err := engine.FollowLogs(files, dir, m, names, func(log engine.Log) error {
+	err := dir.FollowLogs(m, names, func(log storedir.Log) error {
 		err := log.Replay(ctx, func(data []byte) bool {
 			next, ok := parseRecord(data)
 			ok, end.seq = ok && next.first == end.seq+1, next.last
@@ -66,8 +64,9 @@ func checkLogs(ctx context.Context, files vfs.FS, dir string, m *manifest.Manife
 
 // salvageLog visits every intact record of a log, also past damage or a torn
 // tail. If the salt is 0, it is taken from the header.
-func salvageLog(ctx context.Context, files vfs.FS, path string, salt uint64, damage *Damage, visit func(record)) error {
-	return manifest.WithFile(files, path, func(file io.ReaderAt, size int64) error {
+func salvageLog(ctx context.Context, dir storedir.Dir, name string, salt uint64, damage *Damage, visit func(record)) error {
+	path := dir.Join(name)
+	return dir.WithFile(name, func(file io.ReaderAt, size int64) error {
 		r, err := wal.NewReader(file, path, size, salt)
 		if damage.note(ownDamage(err, path)) {
 			if r, err = wal.NewReader(headless{file}, path, size, salt); err == nil {
@@ -86,7 +85,7 @@ func salvageLog(ctx context.Context, files vfs.FS, path string, salt uint64, dam
 			case readErr != nil:
 				return readErr
 			case !ok || next.first <= last:
-				damage.note(errs.Corrupt(path, offset, engine.BadRecord))
+				damage.note(errs.Corrupt(path, offset, storedir.BadRecord))
 			default:
 				visit(next)
 				last = next.last

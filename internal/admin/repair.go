@@ -16,6 +16,7 @@ import (
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -34,8 +35,8 @@ type RepairReport struct {
 type repair struct {
 	RepairReport
 	ctx      context.Context
-	files    vfs.FS
-	dir      string
+	dir      storedir.Dir
+	manifest *manifest.Manifest // empty if it is lost
 	doubtful []entry.Range
 
 	tables  []manifest.Table // one with no Blocks has unknown bounds
@@ -49,9 +50,9 @@ func Repair(ctx context.Context, files vfs.FS, dir, newDir string) (*RepairRepor
 	if err := checkApart(dir, newDir); err != nil {
 		return nil, err
 	}
-	r := &repair{RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, files: files, dir: dir}
+	r := &repair{RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, dir: storedir.Dir{FS: files, Path: dir}, manifest: new(manifest.Manifest)}
 	config := &engine.Config{Dir: filepath.Clean(newDir), FS: files, MemtableBytes: 64 << 20, Compress: true, BitsPerKey: 10}
-	err := holdFiles(files, dir, func() error {
+	err := holdFiles(r.dir, func() error {
 		if err := r.survey(); err != nil {
 			return err
 		}
@@ -90,7 +91,7 @@ func (r *repair) lose(keys entry.Range, err error) error {
 
 // survey finds the tables, and reads the range deletes and the logs.
 func (r *repair) survey() error {
-	m, names, err := readDirectory(r.files, r.dir)
+	m, names, err := readDirectory(r.dir)
 	if err != nil {
 		// Only the manifest has the range deletes, and knows which files are obsolete or missing.
 		if err := r.lose(entry.Range{}, err); err != nil {
@@ -98,19 +99,19 @@ func (r *repair) survey() error {
 		}
 		return r.surveyNames()
 	}
-	r.tables, r.deletes = m.Tables(), m.Deletes
+	r.manifest, r.tables, r.deletes = m, m.Tables(), m.Deletes
 
 	// What follows a torn tail was never promised, and stays out unless there is damage.
 	// A write that is lost from a log may have been to any key.
 	lastSeq := uint64(math.MaxUint64)
-	if end, err := checkLogs(r.ctx, r.files, r.dir, m, names); err == nil {
+	if end, err := checkLogs(r.ctx, r.dir, m, names); err == nil {
 		lastSeq = end.seq
 	} else if err := r.lose(entry.Range{}, err); err != nil {
 		return err
 	} else if err := r.addTables(names, m.NextID); err != nil { // a flush may have saved the lost writes
 		return err
 	}
-	for _, id := range m.LiveLogs(names) {
+	for _, id := range storedir.LiveLogs(m, names) {
 		if err := r.replay(id, m.LogSalt(id), lastSeq); err != nil {
 			return err
 		}
@@ -121,11 +122,11 @@ func (r *repair) survey() error {
 // addTables takes in the tables among names, from that number on, by their own summaries.
 func (r *repair) addTables(names []string, from uint64) error {
 	for _, name := range names {
-		id, ok := manifest.FileID(name, manifest.TableSuffix)
+		id, ok := storedir.FileID(name, storedir.TableSuffix)
 		if !ok || id < from {
 			continue
 		}
-		t, err := manifest.ReadTable(r.files, r.dir, id)
+		t, err := r.dir.ReadTable(id)
 		if err != nil && !errors.Is(err, errs.ErrCorrupt) { // the salvage will tell of that
 			return err
 		}
@@ -136,16 +137,16 @@ func (r *repair) addTables(names []string, from uint64) error {
 
 // surveyNames does without a manifest.
 func (r *repair) surveyNames() error {
-	names, err := r.files.List(r.dir)
+	names, err := r.dir.List()
 	if err != nil {
 		return err
 	}
 	if err := r.addTables(names, 0); err != nil {
 		return err
 	}
-	logs := (&manifest.Manifest{Log: 1}).LiveLogs(names) // all, oldest first
+	logs := storedir.FileIDs(names, storedir.LogSuffix)
 	if len(logs)+len(r.tables) == 0 {
-		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir, fs.ErrNotExist)
+		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir.Path, fs.ErrNotExist)
 	}
 	for _, id := range logs {
 		if err := r.replay(id, 0, math.MaxUint64); err != nil {
@@ -159,7 +160,7 @@ func (r *repair) replay(id, salt, lastSeq uint64) error {
 	l := commit.NewLayer(0)
 	l.Deletes = r.deletes
 	var damage Damage
-	err := salvageLog(r.ctx, r.files, manifest.LogPath(r.dir, id), salt, &damage, func(next record) {
+	err := salvageLog(r.ctx, r.dir, storedir.FileName(id, storedir.LogSuffix), salt, &damage, func(next record) {
 		if next.last <= lastSeq {
 			l.Seq = next.first - 1
 			l.Replay(next.bytes)
@@ -187,7 +188,7 @@ func (r *repair) rewrite(t *target) (*manifest.Manifest, error) {
 		r.Keys += table.Keys
 	}
 	if err == nil && r.Keys == 0 && len(r.doubtful) > 0 {
-		err = fmt.Errorf("%w: nothing in %s can be saved: %s", errs.ErrCorrupt, r.dir, r.Damage[0])
+		err = fmt.Errorf("%w: nothing in %s can be saved: %s", errs.ErrCorrupt, r.dir.Path, r.Damage[0])
 	}
 	return m, err
 }

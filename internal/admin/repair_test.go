@@ -18,6 +18,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -77,7 +78,7 @@ func TestRepairAfterAPowerCutAgreesWithOpen(t *testing.T) {
 
 func TestRepairOwnsUpToAllThatRandomDamageCosts(t *testing.T) {
 	start, want := crashed(t, 1, 2000)
-	tables := testkit.Files(t, start, source, manifest.TableSuffix)
+	tables := testkit.Files(t, start, source, storedir.TableSuffix)
 	for seed := range testkit.Scaled(200) {
 		disk, random := start.Kill(), testkit.Rand(seed)
 		for _, i := range random.Perm(len(tables))[:1+random.IntN(3)] {
@@ -108,7 +109,7 @@ func TestRepairOwnsUpToAllThatRandomDamageCosts(t *testing.T) {
 
 func TestRepairSaysThatATableWasCutShort(t *testing.T) {
 	disk, want := crashed(t, 1, 2000)
-	path := testkit.Files(t, disk, source, manifest.TableSuffix)[0]
+	path := testkit.Files(t, disk, source, storedir.TableSuffix)[0]
 	testkit.WriteFile(t, disk, path, testkit.ReadFile(t, disk, path)[:100])
 	report, _ := repair(t, disk, want, "")
 	require.Contains(t, report.Damage, path+" at offset 100: the file's length is not what the manifest says")
@@ -152,7 +153,7 @@ func TestRepairDoubtsAKeyWhoseNewestVersionsAreLost(t *testing.T) {
 	require.NoError(t, db.Flush())
 	for block, want := range [][]admin.KeyRange{{{Start: []byte("k"), End: []byte("k\x00")}}, {}, {}} {
 		image := disk.Kill()
-		flip(t, image, testkit.Files(t, image, source, manifest.TableSuffix)[0], 4000*block+2000)
+		flip(t, image, testkit.Files(t, image, source, storedir.TableSuffix)[0], 4000*block+2000)
 		report, wrong := repair(t, image, scan(t, db), "")
 		require.Equal(t, want, report.Doubtful)
 		require.Len(t, want, wrong)
@@ -167,7 +168,7 @@ func logged(t *testing.T) (disk *faultfs.Disk, want contents, log string) {
 	require.NoError(t, db.Flush())
 	require.NoError(t, numbered(50, 60).fill(db.Put))
 	require.NoError(t, db.DeleteRange(tamis.Range{End: key(1)}))
-	return disk.Kill(), scan(t, db), testkit.Files(t, disk, source, manifest.LogSuffix)[0]
+	return disk.Kill(), scan(t, db), testkit.Files(t, disk, source, storedir.LogSuffix)[0]
 }
 
 func TestRepairGoesOnPastDamageInALog(t *testing.T) {
@@ -195,7 +196,7 @@ func TestRepairWithoutAManifest(t *testing.T) {
 	} {
 		disk, want, _ := logged(t)
 		harm(disk)
-		table := testkit.Files(t, disk, source, manifest.TableSuffix)[0]
+		table := testkit.Files(t, disk, source, storedir.TableSuffix)[0]
 		flip(t, disk, table, len(testkit.ReadFile(t, disk, table))-1)
 		report, wrong := repair(t, disk, want, name)
 		require.Zero(t, wrong, name)

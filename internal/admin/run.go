@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/tamisdb/tamis/entry"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -52,7 +52,7 @@ func readingBytes(runs []*run) (total int64) {
 }
 
 func (t *target) writeRun(ctx context.Context, in entry.Stream) (*run, error) {
-	r := &run{path: t.path(manifest.FileName(t.newID(), runSuffix))}
+	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix))}
 	file, err := t.FS.Create(r.path)
 	if err != nil {
 		return nil, err

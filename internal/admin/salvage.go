@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
@@ -46,7 +47,7 @@ func (s *salvage) Next() *entry.Entry {
 	for s.err == nil && (s.entries != nil || len(s.queue) > 0) {
 		if s.entries == nil {
 			s.table, s.queue = &s.queue[0], s.queue[1:]
-			s.name, s.bounds = manifest.TablePath(s.dir, s.table.ID), span(s.table)
+			s.name, s.bounds = s.dir.TablePath(s.table.ID), span(s.table)
 			s.err = s.lose(s.bounds, s.open())
 			continue
 		}
@@ -84,9 +85,9 @@ func (s *salvage) belongs(e *entry.Entry) bool {
 
 func (s *salvage) open() error {
 	s.closeFile()
-	file, err := s.files.Open(s.name)
+	file, err := s.dir.FS.Open(s.name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return manifest.Missing(s.name)
+		return s.dir.Missing(s.manifest, filepath.Base(s.name))
 	} else if err != nil {
 		return err
 	}
@@ -99,9 +100,10 @@ func (s *salvage) open() error {
 		s.Damage.note(errs.Corrupt(s.name, min(size, s.table.Bytes), wrongLength))
 	}
 	r := sstable.NewReader(file, min(size, s.table.Bytes), sstable.ReaderOptions{Name: s.name})
-	if info, err := r.Info(); err == nil && !sameInfo(&info, &s.table.Info) {
+	switch other, err := isOtherTable(r, s.table); {
+	case other:
 		return errs.Corrupt(s.name, 0, wrongTable)
-	} else if err != nil && !errors.Is(err, errs.ErrCorrupt) {
+	case err != nil && !errors.Is(err, errs.ErrCorrupt): // one without its summary may still have entries
 		return err
 	}
 	s.count, s.next, s.inGap, s.hadGap = 0, append(s.next[:0], s.bounds.Start...), false, false
@@ -110,6 +112,20 @@ func (s *salvage) open() error {
 		s.inGap = s.inGap || entries
 	})
 	return nil
+}
+
+// isOtherTable reports whether r says of itself that it is not the table wanted.
+// Reader.Expect would do, but its error cannot be told from a damaged summary.
+func isOtherTable(r *sstable.Reader, want *manifest.Table) (bool, error) {
+	info, err := r.Info()
+	if err != nil {
+		return false, err
+	}
+	identity, err := r.Identity()
+	if err != nil {
+		return false, err
+	}
+	return identity != want.Identity || !sameInfo(&info, &want.Info), nil
 }
 
 func sameInfo(a, b *sstable.Info) bool {

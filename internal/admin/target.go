@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -31,13 +31,16 @@ const lastLevel = manifest.NumLevels - 1
 // A target is a directory in which a store is being made.
 type target struct {
 	*engine.Config
+	dir    storedir.Dir
 	lastID atomic.Uint64
 }
+
+func dirOf(c *engine.Config) storedir.Dir { return storedir.Dir{FS: c.FS, Path: c.Dir} }
 
 // create makes c.Dir a store, whole or not at all. Fill writes and syncs the
 // tables, and returns a manifest that names them.
 func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest.Manifest, error)) (err error) {
-	t := &target{Config: c}
+	t := &target{Config: c, dir: dirOf(c)}
 	switch {
 	case c.ReadOnly:
 		return fmt.Errorf("%w: Options.ReadOnly forbids making a store", errs.ErrReadOnly)
@@ -48,7 +51,7 @@ func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest
 	if err != nil {
 		return err
 	}
-	made, err := engine.MakeDirs(t.FS, t.Dir)
+	made, err := t.dir.Make()
 	done := false // not err, since fill may panic
 	defer func() {
 		// New parents stay, since someone else may be about to use them.
@@ -59,7 +62,7 @@ func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest
 	if err != nil {
 		return err
 	}
-	lock, err := t.FS.Lock(t.path(manifest.LockName), vfs.Exclusive)
+	lock, err := t.FS.Lock(t.path(storedir.LockName), vfs.Exclusive)
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%w: someone else is making a store in %s", errs.ErrLocked, t.Dir)
 	} else if err != nil {
@@ -88,31 +91,31 @@ func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest
 		return context.Cause(ctx)
 	}
 	m.NextID = t.newID()
-	err = m.Create(t.FS, t.Dir, markerName)
+	err = t.dir.CreateStore(m, markerName)
 	done = err == nil
 	return err
 }
 
-func (t *target) path(name string) string { return filepath.Join(t.Dir, name) }
+func (t *target) path(name string) string { return t.dir.Join(name) }
 
 func (t *target) newID() uint64 { return t.lastID.Add(1) }
 
 // ownFile reports whether making a store may leave a file of that name beside the marker.
 func ownFile(name string) bool {
-	_, table := manifest.FileID(name, manifest.TableSuffix)
-	_, run := manifest.FileID(name, runSuffix)
+	_, table := storedir.FileID(name, storedir.TableSuffix)
+	_, run := storedir.FileID(name, runSuffix)
 	return table || run
 }
 
 // vacant lists the directory, and refuses one that holds more than leftovers.
 func (t *target) vacant() ([]string, error) {
-	names, err := t.FS.List(t.Dir)
+	names, err := t.dir.List()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	unfinished := slices.Contains(names, markerName)
 	for _, name := range names {
-		if leftover := name == markerName || unfinished && ownFile(name); !leftover && !engine.Harmless(name) {
+		if leftover := name == markerName || unfinished && ownFile(name); !leftover && !storedir.Harmless(name) {
 			return nil, fmt.Errorf("%w: a new store needs an empty directory, but %s holds %q: %w", errs.ErrInvalid, t.Dir, name, fs.ErrExist)
 		}
 	}
@@ -120,17 +123,17 @@ func (t *target) vacant() ([]string, error) {
 }
 
 func (t *target) begin() error {
-	if err := manifest.WriteFile(t.FS, t.path(markerName), nil, false); err != nil {
+	if err := t.dir.WriteFile(markerName, nil, false); err != nil {
 		return err
 	}
-	if err := t.FS.SyncDir(t.Dir); err != nil {
+	if err := t.dir.Sync(); err != nil {
 		return err
 	}
 	return t.removeOwnFiles()
 }
 
 func (t *target) removeOwnFiles() error {
-	names, err := t.FS.List(t.Dir)
+	names, err := t.dir.List()
 	for _, name := range names {
 		if ownFile(name) {
 			err = errors.Join(err, t.remove(name))
@@ -150,13 +153,13 @@ func (t *target) remove(name string) error {
 // names. If it cannot, it leaves a whole store or a marked one.
 func (t *target) abandon(found []string, owned bool) error {
 	if !owned {
-		if _, err := t.FS.Stat(t.path(manifest.Name)); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := t.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
 			return nil //nolint:nilerr // the lock file may be another store's by now
 		}
 	} else if err := t.removeStore(); err != nil {
 		return fmt.Errorf("and cleaning up %s failed: %w", t.Dir, err)
 	}
-	for _, name := range []string{manifest.ReadersName, manifest.LockName} {
+	for _, name := range []string{storedir.ReadersName, storedir.LockName} {
 		if !slices.Contains(found, name) {
 			_ = t.remove(name) // the directory counts as empty with it
 		}
@@ -165,24 +168,24 @@ func (t *target) abandon(found []string, owned bool) error {
 }
 
 func (t *target) removeStore() error {
-	if _, err := t.FS.Stat(t.path(manifest.Name)); !errors.Is(err, fs.ErrNotExist) {
-		if err := t.FS.Rename(t.path(manifest.Name), t.path(markerName)); err != nil {
+	if _, err := t.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
+		if err := t.FS.Rename(t.path(storedir.ManifestName), t.path(markerName)); err != nil {
 			return err
 		}
-		if err := t.FS.SyncDir(t.Dir); err != nil {
+		if err := t.dir.Sync(); err != nil {
 			return err
 		}
 	}
 	if err := t.removeOwnFiles(); err != nil {
 		return err
 	}
-	_ = t.FS.SyncDir(t.Dir) // only so that the marker outlasts the files in a power cut
+	_ = t.dir.Sync() // only so that the marker outlasts the files in a power cut
 	return t.remove(markerName)
 }
 
 // fillLastLevel returns the manifest of a store that holds just a stream.
 func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (m *manifest.Manifest, err error) {
-	m = new(manifest.Manifest)
+	m = &manifest.Manifest{Options: t.Recorded()}
 	m.Levels[lastLevel], err = t.writeTables(ctx, in, t.TableBytes())
 	return m, err
 }

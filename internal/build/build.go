@@ -11,6 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -63,7 +64,7 @@ func (o Options) Discard(outputs []manifest.Table) {
 }
 
 func (o Options) path(id uint64) string {
-	return filepath.Join(o.Dir, manifest.FileName(id, manifest.TableSuffix))
+	return filepath.Join(o.Dir, storedir.FileName(id, storedir.TableSuffix))
 }
 
 // writeTable starts with e, and returns the first entry that it left.
@@ -75,6 +76,7 @@ func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream
 	w := sstable.NewWriter(&Appender{File: file}, o.Table)
 	if e, err = o.fill(ctx, w, e, in); err == nil {
 		out.Info, err = w.Finish()
+		out.Identity = w.Identity()
 	}
 	if err == nil {
 		out.Bytes, err = w.Size(), file.Sync()

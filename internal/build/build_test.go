@@ -10,7 +10,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/faultfs"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -39,7 +39,7 @@ func TestTablesAreSyncedAndNeverSplitAKey(t *testing.T) {
 		var got []entry.Entry
 		for i, out := range outputs {
 			require.True(t, i == 0 || bytes.Compare(outputs[i-1].Largest, out.Smallest) < 0)
-			file, err := disk.Open(manifest.FileName(out.ID, manifest.TableSuffix))
+			file, err := disk.Open(storedir.FileName(out.ID, storedir.TableSuffix))
 			require.NoError(t, err)
 			c := sstable.NewReader(file, out.Bytes, sstable.ReaderOptions{}).Cursor()
 			got = append(got, testkit.Collect(c.Seek(nil), c.Next)...)

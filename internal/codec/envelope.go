@@ -31,6 +31,12 @@ func (e Envelope) Seal(dst, body []byte) []byte {
 
 // Open returns the body of data, which lies at offset in the named file.
 func (e Envelope) Open(data []byte, name string, offset int64) ([]byte, error) {
+	body, _, err := e.OpenSince(e.Version, data, name, offset)
+	return body, err
+}
+
+// OpenSince is Open for any version from oldest to the envelope's own.
+func (e Envelope) OpenSince(oldest uint32, data []byte, name string, offset int64) (body []byte, version uint32, err error) {
 	hasMagic := len(data) >= magicBytes && string(data[:magicBytes]) == e.Magic
 	end := len(data) - 4
 	// Summed with the right magic number, so that damage to it is seen as damage.
@@ -38,14 +44,15 @@ func (e Envelope) Open(data []byte, name string, offset int64) ([]byte, error) {
 		Checksum(Checksum(0, []byte(e.Magic)), data[magicBytes:end]) == binary.LittleEndian.Uint32(data[end:])
 	switch {
 	case !hasMagic && !sums:
-		return nil, &ForeignError{name, e.What}
+		return nil, 0, &ForeignError{name, e.What}
 	case !hasMagic || !sums:
-		return nil, errs.Corrupt(name, offset, e.What+" fails its checksum")
+		return nil, 0, errs.Corrupt(name, offset, e.What+" fails its checksum")
 	}
-	if version := binary.LittleEndian.Uint32(data[magicBytes:]); version != e.Version {
-		return nil, errs.Version(name, version, e.Version)
+	version = binary.LittleEndian.Uint32(data[magicBytes:])
+	if version < oldest || version > e.Version {
+		return nil, 0, errs.Version(name, version, e.Version)
 	}
-	return data[magicBytes+4 : end], nil
+	return data[magicBytes+4 : end], version, nil
 }
 
 // ForeignError says that a file has neither the magic number nor the checksum

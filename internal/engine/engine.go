@@ -18,6 +18,7 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -55,7 +56,10 @@ type Engine struct {
 
 	// Fixed at Open.
 	Config   Config
+	dir      storedir.Dir
 	storeID  uint64
+	recorded *manifest.Options
+	unknown  []byte
 	lock     io.Closer
 	cache    *sstable.Cache
 	files    *filepool.Pool
@@ -92,7 +96,13 @@ func Open(config Config) (*Engine, error) {
 	e.cache = sstable.NewCache(config.MemoryBytes, config.residentBytes())
 	e.files = filepool.New(config.FS, config.openTables())
 
-	err := e.claimDirectory()
+	e.dir = storedir.Dir{FS: config.FS, Path: config.Dir}
+	var err error
+	if config.ReadOnly {
+		e.lock, err = e.dir.ClaimReader()
+	} else {
+		e.lock, err = e.dir.ClaimWriter(config.MustExist)
+	}
 	if err == nil {
 		err = e.recover()
 	}
@@ -182,7 +192,7 @@ func (e *Engine) newID() uint64 { return e.lastID.Add(1) }
 
 func (e *Engine) path(name string) string { return filepath.Join(e.Config.Dir, name) }
 
-func (e *Engine) logPath(id uint64) string { return manifest.LogPath(e.Config.Dir, id) }
+func (e *Engine) logPath(id uint64) string { return e.dir.LogPath(id) }
 
 // update changes what mu guards, and wakes all who await.
 func (e *Engine) update(change func()) {

@@ -25,6 +25,7 @@ func (e *Engine) Files() (*Files, error) {
 		return nil, err
 	}
 	f.Manifest = f.pin.view.manifest()
+	f.Manifest.Options, f.Manifest.Unknown = e.recorded, e.unknown
 	for t := range f.pin.view.tables() {
 		f.byID[t.ID] = t
 	}

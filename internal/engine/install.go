@@ -32,7 +32,8 @@ func (e *Engine) install(ed *edit) error {
 
 	m := next.manifest()
 	m.StoreID, m.NextID, m.Log = e.storeID, e.lastID.Load()+1, ed.firstLog(v)
-	if err := m.Write(e.Config.FS, e.Config.Dir); err != nil {
+	m.Options, m.Unknown = e.recorded, e.unknown
+	if _, err := e.dir.WriteManifest(m); err != nil {
 		e.update(func() { e.doubt(ed) })
 		e.fail(err)
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/wal"
 )
 
@@ -24,10 +25,13 @@ func (e *Engine) recover() error {
 	if err != nil {
 		return err
 	}
-	e.storeID = m.StoreID
+	e.storeID, e.recorded, e.unknown = m.StoreID, m.Options, m.Unknown
+	if !e.Config.ReadOnly {
+		e.recorded = e.Config.Recorded()
+	}
 	e.lastID.Store(max(m.NextID, 1) - 1)
 	for _, name := range names {
-		e.lastID.Store(max(e.lastID.Load(), numbered(name)))
+		e.lastID.Store(max(e.lastID.Load(), storedir.FileNumber(name)))
 	}
 	seq := m.Seq
 	if len(layers) > 0 {
@@ -39,22 +43,20 @@ func (e *Engine) recover() error {
 	if e.Config.ReadOnly {
 		return nil
 	}
-	e.signLock()
+	e.dir.SignLock()
 	return e.sweepLeftovers(names)
 }
 
 // readStore changes no file. It returns a layer for each log, newest first.
 func (e *Engine) readStore() (m *manifest.Manifest, names []string, layers []layer, err error) {
-	if m, names, err = ReadDirectory(e.Config.FS, e.Config.Dir); err != nil {
+	if m, names, err = e.dir.Read(); err != nil {
 		return nil, nil, nil, err
 	}
-	for _, name := range m.Files() {
-		if _, found := slices.BinarySearch(names, name); !found {
-			return nil, nil, nil, manifest.Missing(e.path(name))
-		}
+	if err := e.dir.RequireFiles(m, names); err != nil {
+		return nil, nil, nil, err
 	}
 	seq := m.Seq
-	err = FollowLogs(e.Config.FS, e.Config.Dir, m, names, func(log Log) error {
+	err = e.dir.FollowLogs(m, names, func(log storedir.Log) error {
 		l := layer{Layer: commit.NewLayer(seq), logID: log.ID, frozen: true}
 		err := log.Replay(e.life, l.Replay)
 		l.replayedBytes = log.Offset()

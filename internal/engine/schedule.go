@@ -7,7 +7,7 @@ import (
 	"github.com/tamisdb/tamis/compaction"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/commit"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 const (
@@ -164,13 +164,13 @@ func (e *Engine) writeReport() {
 	if e.Config.Report == nil {
 		return
 	}
-	temporary := e.path(manifest.StatsTemporaryName)
+	temporary := e.path(storedir.StatsTemporaryName)
 	report, err := e.Config.Report(e.Stats())
 	if err == nil {
-		err = manifest.WriteFile(e.Config.FS, temporary, report, false)
+		err = e.dir.WriteFile(storedir.StatsTemporaryName, report, false)
 	}
 	if err == nil {
-		err = e.Config.FS.Rename(temporary, e.path(manifest.StatsName))
+		err = e.Config.FS.Rename(temporary, e.path(storedir.StatsName))
 	}
 	if err != nil {
 		e.Config.Logger.Warn("tamis: write the statistics file", "error", err)
@@ -178,7 +178,7 @@ func (e *Engine) writeReport() {
 }
 
 func (e *Engine) removeReport() {
-	for _, name := range []string{manifest.StatsName, manifest.StatsTemporaryName} {
+	for _, name := range []string{storedir.StatsName, storedir.StatsTemporaryName} {
 		_ = e.Config.FS.Remove(e.path(name)) // mostly there is none
 	}
 }

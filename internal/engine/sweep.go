@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -70,15 +70,15 @@ func (e *Engine) sweepLeftovers(names []string) error {
 		live[l.logID] = true
 	}
 	for _, name := range names {
-		if id := numbered(name); id != 0 && !live[id] {
+		if id := storedir.FileNumber(name); id != 0 && !live[id] {
 			e.obsolete = append(e.obsolete, obsoleteFile{path: e.path(name)})
 		}
 	}
-	if slices.Contains(names, manifest.StatsName) {
+	if slices.Contains(names, storedir.StatsName) {
 		e.removeReport()
 	}
-	if !slices.Contains(names, manifest.ReadersName) {
-		if err := manifest.WriteFile(e.Config.FS, e.path(manifest.ReadersName), nil, false); err != nil {
+	if !slices.Contains(names, storedir.ReadersName) {
+		if err := e.dir.WriteFile(storedir.ReadersName, nil, false); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,7 @@ func (f obsoleteFile) neededBy(versions []uint64) bool {
 
 // remove deletes nothing while a read-only open holds the store's files.
 func (e *Engine) remove(files []obsoleteFile) (gone map[string]bool, err error) {
-	lock, err := e.Config.FS.Lock(e.path(manifest.ReadersName), vfs.Exclusive)
+	lock, err := e.Config.FS.Lock(e.path(storedir.ReadersName), vfs.Exclusive)
 	if errors.Is(err, vfs.ErrLocked) {
 		return nil, nil
 	} else if err != nil {

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 // Outcome is what one place had to say about a key.
@@ -61,7 +61,7 @@ func (t *Trace) addTable(r *run, asked *table, outcome Outcome, reads uint32) {
 		asked = r.tables[0]
 	}
 	if asked != nil {
-		step.Table = manifest.FileName(asked.ID, manifest.TableSuffix)
+		step.Table = storedir.FileName(asked.ID, storedir.TableSuffix)
 	}
 	t.Steps = append(t.Steps, step)
 }

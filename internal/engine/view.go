@@ -100,7 +100,7 @@ func (e *Engine) versionOf(m *manifest.Manifest) *version {
 
 func (e *Engine) newTable(meta manifest.Table) *table {
 	t := &table{Table: meta, hasFilter: meta.Filter.Usable() && e.Config.BitsPerKey > 0}
-	t.file = e.files.File(manifest.TablePath(e.Config.Dir, t.ID))
+	t.file = e.files.File(e.dir.TablePath(t.ID))
 	t.reader = sstable.NewReader(t.file, t.Bytes, sstable.ReaderOptions{
 		Name: t.file.Name(), Cache: e.cache, IgnoreFilter: !t.hasFilter, Want: &t.Info,
 	})

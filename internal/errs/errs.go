@@ -29,3 +29,8 @@ func Corrupt(file string, offset int64, cause string) error {
 func Version(file string, got, known uint32) error {
 	return fmt.Errorf("%w: %s has format version %d, and this release reads version %d", ErrFormat, file, got, known)
 }
+
+// Unknown reports an intact file that needs something which this release lacks, such as "feature 3".
+func Unknown(file, what string) error {
+	return fmt.Errorf("%w: %s uses %s, which this release does not know", ErrFormat, file, what)
+}

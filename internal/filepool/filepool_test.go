@@ -12,7 +12,6 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/filepool"
-	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -24,7 +23,7 @@ func newPool(t *testing.T, count, limit int) (*filepool.Pool, []*filepool.File, 
 	pool := filepool.New(counter, limit)
 	var files []*filepool.File
 	for i := range count {
-		require.NoError(t, manifest.WriteFile(mem, strconv.Itoa(i), []byte{byte(i)}, false))
+		testkit.WriteFile(t, mem, strconv.Itoa(i), []byte{byte(i)})
 		files = append(files, pool.File(strconv.Itoa(i)))
 	}
 	return pool, files, counter
@@ -84,7 +83,7 @@ func TestAFailedOpenIsTriedAgain(t *testing.T) {
 	late := pool.File("late")
 	require.NoError(t, read(files[0]))
 	require.ErrorIs(t, read(late), fs.ErrNotExist)
-	require.NoError(t, manifest.WriteFile(counter, late.Name(), []byte{1}, false))
+	testkit.WriteFile(t, counter, late.Name(), []byte{1})
 	require.NoError(t, read(late))
 	require.NoError(t, read(files[0]))
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -32,7 +32,7 @@ func (c *counter) reset() {
 
 func (c *counter) Open(name string) (vfs.File, error) {
 	file, err := c.FS.Open(name)
-	if err != nil || !strings.HasSuffix(name, manifest.TableSuffix) {
+	if err != nil || !strings.HasSuffix(name, storedir.TableSuffix) {
 		return file, err
 	}
 	dataBytes, err := c.dataBytesOf(name, file)

@@ -1,0 +1,200 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/sstable"
+)
+
+// The tags of the fields in snapshots and edits. A reader must know all of these.
+const (
+	tagTable   codec.Tag = 1
+	tagDelete  codec.Tag = 3
+	tagOptions codec.Tag = 5 // only in a snapshot
+	tagRemoved codec.Tag = 7 // only in an edit
+	tagRetired codec.Tag = 9 // only in an edit
+)
+
+// The numbers of the codecs and filter policies in recorded options.
+const (
+	codecNone   = 0
+	codecSnappy = 1
+
+	policyUniform = 0
+	policyTuned   = 1
+)
+
+// The limits leave room to go on counting.
+const (
+	maxNextID = math.MaxInt64
+	maxSeq    = entry.MaxSeq / 2
+)
+
+// An encoder appends fields to out.
+type encoder struct {
+	out            []byte
+	value, summary []byte // scratch
+}
+
+func (e *encoder) endField(tag codec.Tag) {
+	e.out = codec.AppendField(e.out, tag, e.value)
+	e.value = e.value[:0]
+}
+
+func (e *encoder) uints(numbers ...uint64) { e.value = codec.AppendUints(e.value, numbers...) }
+
+func (e *encoder) bytes(b []byte) { e.value = codec.AppendBytes(e.value, b) }
+
+func (e *encoder) bounds(r entry.Range) {
+	e.bytes(r.Start)
+	e.bytes(r.End)
+}
+
+func (e *encoder) tableField(level int, t *Table) {
+	e.uints(uint64(level), t.ID, uint64(t.Bytes), t.AppliedSeq, uint64(t.ShadowedBytes))
+	e.summary, _ = t.AppendBinary(e.summary[:0]) // never fails
+	e.bytes(e.summary)
+	if t.Identity == (sstable.Identity{}) {
+		e.bytes(nil)
+	} else {
+		e.bytes(t.Identity[:])
+	}
+	e.value = append(e.value, t.Unknown...)
+	e.endField(tagTable)
+}
+
+func (e *encoder) deleteField(f tombstone.Fragment) {
+	e.bounds(f.Range)
+	e.uints(f.Seq)
+	e.endField(tagDelete)
+}
+
+func (e *encoder) optionsField(o *Options) {
+	var compression, policy uint64 = codecNone, policyUniform
+	if o.Compress {
+		compression = codecSnappy
+	}
+	if o.TunedFilters {
+		policy = policyTuned
+	}
+	e.uints(uint64(o.MemtableBytes), compression, policy, math.Float64bits(o.BitsPerKey), uint64(o.PrefixLen))
+	e.endField(tagOptions)
+}
+
+// A parser reads the fields of one snapshot or edit. It goes on past a malformed
+// field, since a later one may show that the cause is a newer format, and not damage.
+type parser struct {
+	malformed bool
+	unknown   string // the first thing that a reader must know, and this release does not
+}
+
+// verdict returns what was wrong with the snapshot or edit at an offset of the named file.
+func (p *parser) verdict(name string, offset int64, what string) error {
+	switch {
+	case p.unknown != "":
+		return errs.Unknown(name, p.unknown)
+	case p.malformed:
+		return errs.Corrupt(name, offset, what+" is malformed")
+	}
+	return nil
+}
+
+func (p *parser) refuse(what string, number uint64) {
+	p.unknown = cmp.Or(p.unknown, fmt.Sprintf("%s %d", what, number))
+}
+
+// finish notes an input that was malformed, or is not used up.
+func (p *parser) finish(d *codec.Decoder) {
+	if !d.Done() {
+		p.malformed = true
+	}
+}
+
+// skip adds a field of an unknown tag to those that are kept, if it may be skipped.
+func (p *parser) skip(kept []byte, f codec.Field) []byte {
+	if !f.Tag.Skippable() {
+		p.refuse("field", uint64(f.Tag))
+		return kept
+	}
+	return append(kept, f.Whole...)
+}
+
+func (p *parser) tableField(value []byte) Addition {
+	d := &codec.Decoder{Rest: value}
+	a := Addition{Level: decodeLevel(d), Table: decodeTable(d)}
+	identity := d.Bytes()
+	if len(identity) != 0 && len(identity) != len(a.Identity) {
+		p.malformed = true
+	}
+	copy(a.Identity[:], identity)
+	for f := range d.Fields() {
+		a.Unknown = p.skip(a.Unknown, f)
+	}
+	p.finish(d)
+	return a
+}
+
+func (p *parser) deleteField(value []byte, lastSeq uint64) tombstone.Fragment {
+	d := &codec.Decoder{Rest: value}
+	f := decodeDelete(d, lastSeq)
+	p.finish(d)
+	return f
+}
+
+func (p *parser) optionsField(value []byte) *Options {
+	d := &codec.Decoder{Rest: value}
+	o := &Options{MemtableBytes: d.Int64()}
+	compression := d.Uint()
+	policy := d.Uint()
+	o.BitsPerKey = math.Float64frombits(d.Uint())
+	o.PrefixLen = int(d.AtMost(math.MaxInt32))
+	p.finish(d)
+
+	if compression > codecSnappy {
+		p.refuse("codec", compression)
+	}
+	if policy > policyTuned {
+		p.refuse("filter policy", policy)
+	}
+	if o.BitsPerKey < 0 || math.IsNaN(o.BitsPerKey) || math.IsInf(o.BitsPerKey, 0) {
+		p.malformed = true
+	}
+	o.Compress = compression == codecSnappy
+	o.TunedFilters = policy == policyTuned
+	return o
+}
+
+func decodeLevel(d *codec.Decoder) int { return int(d.AtMost(NumLevels - 1)) }
+
+// decodeTable reads what both formats say of a table.
+func decodeTable(d *codec.Decoder) Table {
+	t := Table{ID: d.Uint(), Bytes: d.Int64(), AppliedSeq: d.Uint(), ShadowedBytes: d.Int64()}
+	if err := t.UnmarshalBinary(d.Bytes()); err != nil {
+		d.Fail()
+	}
+	return t
+}
+
+// decodeRange reads a range that must hold some key.
+func decodeRange(d *codec.Decoder) entry.Range {
+	r := keys.Clone(entry.Range{Start: d.Bytes(), End: d.Bytes()})
+	if keys.Empty(r) {
+		d.Fail()
+	}
+	return r
+}
+
+func decodeDelete(d *codec.Decoder, lastSeq uint64) tombstone.Fragment {
+	f := tombstone.Fragment{Range: decodeRange(d), Seq: d.AtMost(lastSeq)}
+	if f.Seq == 0 {
+		d.Fail()
+	}
+	return f
+}

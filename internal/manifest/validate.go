@@ -1,0 +1,29 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// validate says what makes m an impossible store, if anything does.
+func (m *Manifest) validate() error {
+	if m.Edits != 0 && m.Edits >= m.NextID {
+		return fmt.Errorf("edits file %d is not below the next file number, %d", m.Edits, m.NextID)
+	}
+	seen := map[uint64]bool{}
+	for level, tables := range m.Levels {
+		for i := range tables {
+			t := &tables[i]
+			switch {
+			case t.ID >= m.NextID:
+				return fmt.Errorf("table %d is not below the next file number, %d", t.ID, m.NextID)
+			case seen[t.ID]:
+				return fmt.Errorf("table %d is there twice", t.ID)
+			case level > 0 && i > 0 && bytes.Compare(tables[i-1].Largest, t.Smallest) >= 0:
+				return fmt.Errorf("tables %d and %d of level %d overlap, or are out of order", tables[i-1].ID, t.ID, level)
+			}
+			seen[t.ID] = true
+		}
+	}
+	return nil
+}

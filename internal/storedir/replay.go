@@ -1,0 +1,105 @@
+package storedir
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/wal"
+)
+
+// BadRecord is the damage of a log's record that passes its checksum.
+const BadRecord = "a record is malformed or out of sequence"
+
+// Log is a live log, open for reading.
+type Log struct {
+	*wal.Reader
+	ID   uint64
+	Path string
+}
+
+// FollowLogs visits the live logs among a directory's names, oldest first, up to
+// the first that a crash cut short. Later ones hold nothing that was promised,
+// unless they show that they were synced. Visit must Replay each log.
+func (d Dir) FollowLogs(m *manifest.Manifest, names []string, visit func(Log) error) error {
+	var lastID uint64 // of the last log that was visited
+	var lastBytes int64
+	broken := false
+	for i, id := range LiveLogs(m, names) {
+		err := d.withLog(FileName(id, LogSuffix), m.LogSalt(id), func(r *wal.Reader) error {
+			log := Log{Reader: r, ID: id, Path: d.LogPath(id)}
+			follows := r.Header().Previous == lastID && r.Header().PreviousBytes == lastBytes
+			if i > 0 && !follows {
+				broken = true
+			}
+			if broken {
+				return log.checkAbandoned(d.LogPath(lastID), lastBytes)
+			}
+			err := visit(log)
+			lastID, lastBytes = id, r.Offset()
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Replay passes each record to apply, which reports false for a BadRecord.
+func (l Log) Replay(ctx context.Context, apply func(record []byte) bool) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return eachRecord(l.Reader, func(record []byte, offset int64) error {
+		if !apply(record) {
+			return errs.Corrupt(l.Path, offset, BadRecord)
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// checkAbandoned reads a log that does not follow on from the last one replayed.
+func (l Log) checkAbandoned(lastPath string, lastBytes int64) error {
+	var err error
+	for err == nil && l.Synced() == 0 {
+		_, err = l.Next()
+	}
+	if l.Synced() > 0 {
+		return errs.Corrupt(lastPath, lastBytes, "writes are missing between here and "+l.Path+", which was synced")
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// withLog keeps a file in the log's format open while read runs.
+func (d Dir) withLog(name string, salt uint64, read func(*wal.Reader) error) error {
+	return d.WithFile(name, func(file io.ReaderAt, size int64) error {
+		r, err := wal.NewReader(file, d.Join(name), size, salt)
+		if err != nil {
+			return err
+		}
+		return read(r)
+	})
+}
+
+// eachRecord visits the records up to the file's end, or its torn tail.
+func eachRecord(r *wal.Reader, visit func(record []byte, offset int64) error) error {
+	for {
+		offset := r.Offset()
+		record, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := visit(record, offset); err != nil {
+			return err
+		}
+	}
+}
