@@ -19,6 +19,8 @@ const (
 	fragmentBytes = 128
 	// opMemoryBytes is at most what a memtable charges an operation beyond its batch.Op.Size.
 	opMemoryBytes = 66
+	// never is a time that does not come.
+	never = math.MaxInt64
 )
 
 // A Layer is a series of writes in memory: a memtable, and the range deletes among them.
@@ -28,12 +30,11 @@ type Layer struct {
 	Seq     uint64 // of the last write
 
 	deleteBytes int64
-	// deadSince is when the layer first makes some data dead, in Unix nanoseconds; 0 is never.
-	deadSince int64
+	deadFrom    int64 // as in Totals
 }
 
 // NewLayer returns an empty layer whose first write will follow seq.
-func NewLayer(seq uint64) Layer { return Layer{Table: memtable.New(0, 0), Seq: seq} }
+func NewLayer(seq uint64) Layer { return Layer{Table: memtable.New(0, 0), Seq: seq, deadFrom: never} }
 
 // Size returns the bytes that the writes are charged.
 func (l *Layer) Size() int64 { return l.Table.ChargedBytes() + l.deleteBytes }
@@ -41,12 +42,10 @@ func (l *Layer) Size() int64 { return l.Table.ChargedBytes() + l.deleteBytes }
 // Apply adds a write whose expiry is resolved, and whose key has that bloom.Hash.
 func (l *Layer) Apply(op *batch.Op, hash uint64) {
 	l.Seq++
-	deadSince := int64(op.Expiry)
 	if op.Kind != batch.Put {
-		deadSince = 1
-	}
-	if deadSince != 0 && (l.deadSince == 0 || deadSince < l.deadSince) {
-		l.deadSince = deadSince
+		l.deadFrom = 0
+	} else if op.Expiry != 0 {
+		l.deadFrom = min(l.deadFrom, int64(op.Expiry))
 	}
 	if op.Kind == batch.DeleteRange {
 		if l.deleteBytes += int64(op.Size() + fragmentBytes); !keys.Empty(op.Range()) {

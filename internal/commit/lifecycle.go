@@ -2,7 +2,6 @@ package commit
 
 import (
 	"errors"
-	"time"
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/tombstone"
@@ -123,10 +122,10 @@ func (p *Pipeline) rotate() error {
 	if err != nil {
 		return err
 	}
-	_, p.layerBytes = p.host.Pace(0, 0) // writes that each fill a layer are never paced
+	_, p.layerBytes = p.host.Charge(0, 0) // writes that each fill a layer are never paced
 	// The next layer will probably be like this one.
 	size := min(p.active.Size(), p.layerBytes)
-	next := Layer{Table: memtable.New(min(p.active.Table.Keys(), int(size/64)), size), Seq: p.active.Seq}
+	next := Layer{Table: memtable.New(min(p.active.Table.Keys(), int(size/64)), size), Seq: p.active.Seq, deadFrom: never}
 	log, err := p.host.Rotate(p.active, next, p.log)
 	if err != nil {
 		p.refuse(err)
@@ -148,9 +147,10 @@ func (p *Pipeline) awaitFirstRoom() {
 }
 
 func (p *Pipeline) pace(size int64) {
-	delay, layerBytes := p.host.Pace(size, size-p.pacedSize)
-	if p.pacedSize, p.layerBytes = size, layerBytes; delay > 0 {
-		p.pause(func() { time.Sleep(delay) })
+	mustPause, layerBytes := p.host.Charge(size, size-p.pacedSize)
+	p.pacedSize, p.layerBytes = size, layerBytes
+	if mustPause {
+		p.pause(p.host.Pause)
 		p.unpause()
 	}
 }

@@ -21,8 +21,8 @@ const roomyLayer = 1 << 30
 // roomyHost never asks for a pause or a rotation.
 type roomyHost struct{ Host }
 
-func (roomyHost) AwaitRoom() error                         { return nil }
-func (roomyHost) Pace(int64, int64) (time.Duration, int64) { return 0, roomyLayer }
+func (roomyHost) AwaitRoom() error                  { return nil }
+func (roomyHost) Charge(int64, int64) (bool, int64) { return false, roomyLayer }
 
 // slowDisk holds each write after a log's header until open is closed.
 type slowDisk struct {

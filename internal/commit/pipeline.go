@@ -44,12 +44,16 @@ type Write struct {
 	Turn *Turn
 }
 
-// Host is the store, as the pipeline needs it. Only AwaitRoom is called without
-// the pipeline's lock.
+// Host is the store, as the pipeline needs it. Only Pause and AwaitRoom are sure
+// to be called without the pipeline's locks. No method may call the pipeline.
 type Host interface {
-	// Pace is told that the active layer has grown by step bytes, to size. It
-	// returns how long writers should pause now, and the size at which the layer is full.
-	Pace(size, step int64) (pause time.Duration, layerBytes int64)
+	// Charge is told that a write is about to bring the active layer to size, which is
+	// step bytes more than it was last told. It reports whether writers must Pause
+	// first, and the size at which the layer is full. A rotation calls it with zeros.
+	Charge(size, step int64) (mustPause bool, layerBytes int64)
+	// Pause runs while all writers are held back. It returns when they may go
+	// on, or the store fails or closes.
+	Pause()
 	// AwaitRoom waits until the store can take another full layer.
 	AwaitRoom() error
 	// Rotate takes over a full layer, and makes next the active one. It returns
@@ -61,6 +65,8 @@ type Host interface {
 	SyncDir() error
 	// Failed is told that the log cannot be used any more.
 	Failed(err error)
+	// Written is called once, by the first write after WatchForWrite. It does not block.
+	Written()
 }
 
 // Pipeline is the way of all writes.
@@ -69,6 +75,7 @@ type Pipeline struct {
 	Gaps    Gaps
 	_       [64]byte // keeps what readers load apart from what writers change
 
+	watched    atomic.Bool
 	host       Host
 	layerBytes int64
 	turns      chan struct{} // holds a token while someone has, or is next to get, the turn
@@ -132,6 +139,9 @@ func (p *Pipeline) Commit(w *Write) error {
 		var now int64
 		p.add(&w.Op, hash, w.Expiry, &now)
 	}
+	if p.watched.Load() && p.watched.Swap(false) {
+		p.host.Written()
+	}
 	if w.Turn != nil {
 		p.endTurn(w.Turn)
 	}
@@ -140,6 +150,7 @@ func (p *Pipeline) Commit(w *Write) error {
 
 // admit returns when a write of that size may be added.
 func (p *Pipeline) admit(size int64, turn *Turn) error {
+	charged := false
 	for {
 		if p.refusal != nil {
 			return p.refusal
@@ -151,12 +162,13 @@ func (p *Pipeline) admit(size int64, turn *Turn) error {
 			p.changed.Wait()
 		case p.justStarted:
 			p.awaitFirstRoom()
-		case used > 0 && used+size > p.layerBytes:
+		case !charged && used > 0 && used+size > p.layerBytes:
 			if err := p.rotate(); err != nil {
 				return err
 			}
-		case used-p.pacedSize >= p.layerBytes/paceSteps+1:
-			p.pace(used)
+		case !charged && used+size-p.pacedSize > p.layerBytes/paceSteps:
+			charged = true
+			p.pace(used + size)
 		case len(p.buffer) >= p.bufferBytes && size > int64(backlogBuffers*p.bufferBytes-len(p.buffer)):
 			p.leadOrWait()
 		default:
@@ -264,14 +276,37 @@ type Totals struct {
 	LogSyncs  uint64
 	// LiveLogBytes is the length of the logs that are not flushed yet.
 	LiveLogBytes int64
-	// HasDead says that flushing the active layer would let dead data go.
-	HasDead bool
+	// ActiveBytes is the active layer's Size.
+	ActiveBytes int64
+	// ActiveLogBytes is the length of the active log, with what is still buffered.
+	ActiveLogBytes int64
+	// DeadFrom is the time, in Unix nanoseconds, from which the active layer holds
+	// something dead: 0 for already, and math.MaxInt64 for never.
+	DeadFrom int64
 }
 
 // Totals returns the counts so far.
 func (p *Pipeline) Totals() Totals {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	dead := p.active.deadSince
-	return Totals{p.userBytes, p.logBytes, p.logSyncs, p.log.length() + p.previous.length(), dead != 0 && dead <= time.Now().UnixNano()}
+	totals := Totals{UserBytes: p.userBytes, LogBytes: p.logBytes, LogSyncs: p.logSyncs, DeadFrom: never}
+	totals.LiveLogBytes = p.log.length() + p.previous.length()
+	if p.active.Table != nil {
+		totals.ActiveBytes, totals.DeadFrom = p.active.Size(), p.active.deadFrom
+		totals.ActiveLogBytes = p.log.length() + int64(len(p.buffer))
+	}
+	return totals
+}
+
+// WatchForWrite makes the next write call Host.Written. It takes no lock.
+func (p *Pipeline) WatchForWrite() { p.watched.Store(true) }
+
+// Active returns a copy of the active layer as far as it is visible, or false if
+// the pipeline is stopped. The copy's Table may be read while writes go on.
+func (p *Pipeline) Active() (Layer, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	active := p.active
+	active.Seq, active.Deletes = p.Visible(), p.shownDeletes
+	return active, active.Table != nil
 }

@@ -70,6 +70,7 @@ type Engine struct {
 	// Synchronised on their own.
 	lastID        atomic.Uint64
 	flushProgress atomic.Int64
+	pauseDue      atomic.Int64
 	scanned       atomic.Bool // an iterator was opened since the last tick
 	pins          pins
 	workers       sync.WaitGroup

@@ -25,10 +25,16 @@ const (
 // host is the engine's side of the commit pipeline.
 type host struct{ *Engine }
 
-func (e host) Pace(size, step int64) (pause time.Duration, layerBytes int64) {
+func (e host) Charge(size, step int64) (mustPause bool, layerBytes int64) {
 	layerBytes = e.Config.layerBytes(e.rebalance())
-	return e.slowdown(size, step, layerBytes), layerBytes
+	pause := e.slowdown(size, step, layerBytes)
+	e.pauseDue.Store(int64(pause))
+	return pause > 0, layerBytes
 }
+
+func (e host) Pause() { time.Sleep(time.Duration(e.pauseDue.Load())) }
+
+func (e host) Written() {}
 
 // slowdown slows writers down before they would have to stop: in proportion to how
 // far the flush lags behind them, and by half for each table too many in level 0.

@@ -87,7 +87,7 @@ func (e *Engine) WaitIdle(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if e.Commits.Totals().HasDead {
+	if e.Commits.Totals().DeadFrom <= time.Now().UnixNano() {
 		if _, err := e.rotate(ctx); err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (e *Engine) tick(past *activity) {
 		e.epoch++
 	})
 	past.totals = totals
-	if past.idle >= idleTicks && totals.HasDead && hasRoom {
+	if past.idle >= idleTicks && totals.DeadFrom <= time.Now().UnixNano() && hasRoom {
 		_, _ = e.Commits.Rotate() // a failure is noted where it happens
 	}
 	if time.Since(past.reported) >= reportTime-tickTime/2 {
