@@ -35,7 +35,7 @@ func TestEveryEngineGivesEveryRow(t *testing.T) {
 	for _, e := range engines() {
 		for _, s := range scenarios() {
 			figures := s.share(e, s.choose(suiteNames, nil))
-			if figures == nil || s.smallCache && runtime.GOOS != "linux" {
+			if figures == nil || (s.cacheDivisor > 0 || s.longLived) && runtime.GOOS != "linux" {
 				continue
 			}
 			t.Run(e.Name+"/"+s.name, func(t *testing.T) {
@@ -226,7 +226,7 @@ func TestSavedResultsPrintTheSameTables(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		`unknown engine "lmdb"`:  {"-engines", "lmdb"},
-		`unknown suite "huge"`:   {"-suites", "huge"},
+		`unknown suite "vast"`:   {"-suites", "vast"},
 		`no row matches "get"`:   {"-rows", "get"},
 		"one engine and one row": {"-cpuprofile", "cpu.out"},
 		"must be above 0":        {"-rounds", "0"},

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/tamisdb/tamis/bench/internal/results"
@@ -37,6 +38,8 @@ type storeConfig struct {
 	cacheBytes    int64
 	memtableBytes int64
 	synced        bool // otherwise writes are as durable as the engine's Unsynced says
+	// manifestBytes, if set, is where Tamis counts what it writes to its manifest.
+	manifestBytes *atomic.Int64
 }
 
 // A store is an open engine. It keeps no argument after a call returns.

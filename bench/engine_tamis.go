@@ -7,6 +7,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/bench/internal/results"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 func tamisEngines() []engine {
@@ -30,12 +31,16 @@ func tamisOptions(cfg storeConfig, durability tamis.Durability) *tamis.Options {
 	if cfg.synced {
 		durability = tamis.Synced
 	}
-	return &tamis.Options{
+	opts := &tamis.Options{
 		MemoryBytes:   cfg.cacheBytes + 2*cfg.memtableBytes,
 		MemtableBytes: cfg.memtableBytes,
 		Durability:    durability,
 		Filter:        tamis.FilterOptions{BitsPerKey: filterBitsPerKey},
 	}
+	if cfg.manifestBytes != nil {
+		opts.FS = manifestCounter{vfs.OS(), cfg.manifestBytes}
+	}
+	return opts
 }
 
 func loadTamis(cfg storeConfig, entries func(put func(key, value []byte) error) error) error {

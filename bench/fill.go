@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/tamisdb/tamis/internal/workload"
@@ -56,8 +53,15 @@ func (t *trial) finishFill() error {
 	if err := t.settleFill(time.Now()); err != nil {
 		return err
 	}
-	t.record(figFill, "", float64(t.fillTime)/float64(t.keys))
+	t.record(figFill, "", float64(t.fillTime)/float64(t.timedWrites()))
 	return nil
+}
+
+func (t *trial) timedWrites() uint64 {
+	if t.scenario.filling == byChurning {
+		return churnWritesPerKey * t.keys
+	}
+	return t.keys
 }
 
 func (t *trial) findLastKey() {
@@ -70,19 +74,20 @@ func (t *trial) findLastKey() {
 	}
 }
 
-// fillByPuts also finds the slowest 1,000 consecutive writes, to the nearest
-// 100, so that reading the clock costs next to nothing.
-func (t *trial) fillByPuts() error {
+func (t *trial) fillByPuts() error { return t.putEach(t.keys, t.newClient().put) }
+
+// putEach calls put with each number below n. It finds the slowest 1,000 consecutive
+// writes, to the nearest 100, so that reading the clock costs next to nothing.
+func (t *trial) putEach(n uint64, put func(i uint64) error) error {
 	const stride, window = 100, 10
-	c := t.newClient()
 	var marks [window]time.Duration
 	var slowest time.Duration
 	start := time.Now()
-	for done := uint64(1); done <= t.keys; done++ {
-		if err := c.put(done - 1); err != nil {
+	for done := uint64(1); done <= n; done++ {
+		if err := put(done - 1); err != nil {
 			return err
 		}
-		if done%stride == 0 || done == t.keys {
+		if done%stride == 0 || done == n {
 			now, oldest := time.Since(start), &marks[(done-1)/stride%window]
 			slowest, *oldest = max(slowest, now-*oldest), now
 		}
@@ -94,16 +99,20 @@ func (t *trial) fillByPuts() error {
 func (t *trial) fillByBatches() error {
 	entries := max(batchEntries, t.engine.fillBatch)
 	b := &batch{keyBytes: t.shape.KeyBytes(), valueBytes: t.shape.ValueBytes}
+	var slowest time.Duration
 	for next := uint64(0); next < t.keys; {
 		b.keys, b.values = b.keys[:0], b.values[:0]
 		for end := min(next+uint64(entries), t.keys); next < end; next++ {
 			b.keys = t.shape.AppendKey(b.keys, next)
 			b.values = t.shape.AppendValue(b.values, b.keys[len(b.keys)-b.keyBytes:], t.version)
 		}
+		start := time.Now()
 		if err := t.store.putBatch(b); err != nil {
 			return err
 		}
+		slowest = max(slowest, time.Since(start))
 	}
+	t.record(figSlowestBatch, "", milliseconds(slowest))
 	return nil
 }
 
@@ -147,33 +156,20 @@ func (t *trial) timedOpen() error {
 
 // amplification looks at a closed store, which holds no reserved space.
 func (t *trial) amplification() error {
-	dataBytes := float64(t.keys) * float64(t.shape.KeyBytes()+t.shape.ValueBytes)
-	// The first misses what goes through maps, and the second what goes to pages
-	// that are dirty already, such as those of a recycled log.
-	byCalls, callsErr := t.procCounter(figWriteAmp, "io", "wchar")
-	dirtied, dirtiedErr := t.procCounter(figWriteAmp, "io", "write_bytes")
-	if err := errors.Join(callsErr, dirtiedErr); err != nil {
-		return err
-	}
-	t.record(figWriteAmp, "", max(byCalls, dirtied)/dataBytes)
-	size, err := directoryBytes(t.Dir)
+	written, err := t.bytesWritten()
 	if err != nil {
 		return err
 	}
-	t.record(figSpaceAmp, "", float64(size)/dataBytes)
+	t.record(figWriteAmp, "", written.since(writeCounters{})/t.dataBytes(t.keys))
+	size, err := measureDirectory(t.Dir)
+	if err != nil {
+		return err
+	}
+	t.record(figSpaceAmp, "", float64(size.bytes)/t.dataBytes(t.keys))
 	return nil
 }
 
-func directoryBytes(dir string) (total int64, err error) {
-	err = filepath.WalkDir(dir, func(_ string, file fs.DirEntry, err error) error {
-		if err != nil || file.IsDir() {
-			return err
-		}
-		info, err := file.Info()
-		if err == nil {
-			total += info.Size()
-		}
-		return err
-	})
-	return total, err
+// dataBytes returns the uncompressed size of so many entries.
+func (t *trial) dataBytes(entries uint64) float64 {
+	return float64(entries) * float64(t.shape.KeyBytes()+t.shape.ValueBytes)
 }

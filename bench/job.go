@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tamisdb/tamis/bench/internal/results"
@@ -80,15 +81,21 @@ func (j job) run(e engine, progress io.Writer) (_ []results.Sample, err error) {
 	}
 	t := &trial{job: j, engine: e, scenario: s, config: j.storeConfig(), progress: progress, shape: &s.shape, keys: s.keys(j.Keys)}
 	t.config.synced = s.synced
-	if s.smallCache {
-		t.config.cacheBytes /= 8
+	t.config.cacheBytes /= max(s.cacheDivisor, 1)
+	if t.wants(figManifest) {
+		t.config.manifestBytes = new(atomic.Int64)
 	}
 	defer func() { err = errors.Join(err, t.close()) }()
 
 	// The steps that write come after all those that need the store as it was filled.
 	steps := []func() error{t.fill, t.reopen, t.warm, t.reads, t.readTails, t.memory, t.ycsb, t.putTail, t.busyReads}
-	if s.synced {
+	switch {
+	case s.synced:
 		steps = []func() error{t.fill, t.syncedPuts}
+	case s.filling == byChurning:
+		steps = []func() error{t.churn}
+	case s.longLived:
+		steps = []func() error{t.hugeFill, t.warmFilters, t.reads}
 	}
 	if err := inOrder(steps); err != nil {
 		return nil, err

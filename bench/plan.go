@@ -14,26 +14,30 @@ import (
 type figure string
 
 const (
-	figFill         figure = "fill"
-	figStall        figure = "stall"
-	figOpen         figure = "open"
-	figWriteAmp     figure = "write-amp"
-	figSpaceAmp     figure = "space-amp"
-	figAbsent       figure = "get-absent"
-	figPresent      figure = "get-present"
-	figPresent2     figure = "get-present-2"
-	figAbsentReads  figure = "reads-absent"
-	figPresentReads figure = "reads-present"
-	figScan         figure = "scan"
-	figSeek         figure = "seek"
-	figResident     figure = "resident"
-	figPeakResident figure = "resident-peak"
-	figSynced1      figure = "put-synced-1"
-	figSynced32     figure = "put-synced-32"
-	figBusyAbsent   figure = "busy-absent"
-	figBusyPresent  figure = "busy-present"
-	figBusyScan     figure = "busy-scan"
-	figBusyPut      figure = "busy-put"
+	figFill          figure = "fill"
+	figStall         figure = "stall"
+	figOpen          figure = "open"
+	figWriteAmp      figure = "write-amp"
+	figSpaceAmp      figure = "space-amp"
+	figAbsent        figure = "get-absent"
+	figPresent       figure = "get-present"
+	figPresent2      figure = "get-present-2"
+	figAbsentReads   figure = "reads-absent"
+	figPresentReads  figure = "reads-present"
+	figScan          figure = "scan"
+	figSeek          figure = "seek"
+	figResident      figure = "resident"
+	figPeakResident  figure = "resident-peak"
+	figSynced1       figure = "put-synced-1"
+	figSynced32      figure = "put-synced-32"
+	figBusyAbsent    figure = "busy-absent"
+	figBusyPresent   figure = "busy-present"
+	figBusyScan      figure = "busy-scan"
+	figBusyPut       figure = "busy-put"
+	figSlowestBatch  figure = "slowest-batch"
+	figPeakDirectory figure = "directory-peak"
+	figPeakTables    figure = "tables-peak"
+	figManifest      figure = "manifest"
 
 	// Each of these stands for a row for each of the percentiles.
 	figAbsentTail  figure = "tail-absent"
@@ -58,26 +62,30 @@ func tails(kinds ...figure) []figure {
 // descriptions returns each figure's row, without its ID and section.
 func descriptions() map[figure]results.Row {
 	rows := map[figure]results.Row{
-		figFill:         {Title: "Fill until settled", Unit: "ns", Unsynced: true},
-		figStall:        {Title: "Slowest 1,000 consecutive writes", Unit: "ms", Unsynced: true},
-		figOpen:         {Title: "Open, with no log to replay", Unit: "ms"},
-		figWriteAmp:     {Title: "Bytes written for a byte of data", Unit: "bytes"},
-		figSpaceAmp:     {Title: "Disk bytes for a byte of data", Unit: "bytes"},
-		figAbsent:       {Title: "Get, absent key", Unit: "ns"},
-		figPresent:      {Title: "Get, present key", Unit: "ns"},
-		figPresent2:     {Title: "Get, present key, two threads", Unit: "ns"},
-		figAbsentReads:  {Title: "File reads for an absent key", Unit: "calls", Unmapped: true},
-		figPresentReads: {Title: "File reads for a present key", Unit: "calls", Unmapped: true},
-		figScan:         {Title: "Full scan, an entry", Unit: "ns"},
-		figSeek:         {Title: "Seek and read 50", Unit: "ns"},
-		figResident:     {Title: "Resident memory after the reads", Unit: "MiB", Unmapped: true},
-		figPeakResident: {Title: "Peak resident memory, with the fill", Unit: "MiB", Unmapped: true},
-		figSynced1:      {Title: "Synced put, one writer", Unit: "ns"},
-		figSynced32:     {Title: "Synced put, 32 writers", Unit: "ns"},
-		figBusyAbsent:   {Title: "Get, absent key, beside a writer", Unit: "ns", Unsynced: true},
-		figBusyPresent:  {Title: "Get, present key, beside a writer", Unit: "ns", Unsynced: true},
-		figBusyScan:     {Title: "Full scan, an entry, beside a writer", Unit: "ns", Unsynced: true},
-		figBusyPut:      {Title: "That writer's put, beside the present gets", Unit: "ns", Unsynced: true},
+		figFill:          {Title: "Fill until settled", Unit: "ns", Unsynced: true},
+		figStall:         {Title: "Slowest 1,000 consecutive writes", Unit: "ms", Unsynced: true},
+		figOpen:          {Title: "Open, with no log to replay", Unit: "ms"},
+		figWriteAmp:      {Title: "Bytes written for a byte of data", Unit: "bytes"},
+		figSpaceAmp:      {Title: "Disk bytes for a byte of data", Unit: "bytes"},
+		figAbsent:        {Title: "Get, absent key", Unit: "ns"},
+		figPresent:       {Title: "Get, present key", Unit: "ns"},
+		figPresent2:      {Title: "Get, present key, two threads", Unit: "ns"},
+		figAbsentReads:   {Title: "File reads for an absent key", Unit: "calls", Unmapped: true},
+		figPresentReads:  {Title: "File reads for a present key", Unit: "calls", Unmapped: true},
+		figScan:          {Title: "Full scan, an entry", Unit: "ns"},
+		figSeek:          {Title: "Seek and read 50", Unit: "ns"},
+		figResident:      {Title: "Resident memory after the reads", Unit: "MiB", Unmapped: true},
+		figPeakResident:  {Title: "Peak resident memory, with the fill", Unit: "MiB", Unmapped: true},
+		figSynced1:       {Title: "Synced put, one writer", Unit: "ns"},
+		figSynced32:      {Title: "Synced put, 32 writers", Unit: "ns"},
+		figBusyAbsent:    {Title: "Get, absent key, beside a writer", Unit: "ns", Unsynced: true},
+		figBusyPresent:   {Title: "Get, present key, beside a writer", Unit: "ns", Unsynced: true},
+		figBusyScan:      {Title: "Full scan, an entry, beside a writer", Unit: "ns", Unsynced: true},
+		figBusyPut:       {Title: "That writer's put, beside the present gets", Unit: "ns", Unsynced: true},
+		figSlowestBatch:  {Title: "Slowest batch", Unit: "ms", Unsynced: true},
+		figPeakDirectory: {Title: "Peak directory over the uncompressed data", Unit: "times", Unmapped: true},
+		figPeakTables:    {Title: "Peak tables over those of the live data", Unit: "times", Unmapped: true},
+		figManifest:      {Title: "The manifest's share of the bytes written", Unit: "%"},
 	}
 	for _, p := range percentiles {
 		rows[figAbsentTail.at(p)] = results.Row{Title: fmt.Sprintf("Get, absent key, p%g", p), Unit: "ns"}
@@ -98,22 +106,27 @@ const (
 	byBatches
 	byOverwriting // in batches, and then again by puts, which alone are timed
 	byLoad
+	byChurning // in batches, and then by random overwrites, which alone are timed
 )
 
 // A scenario is one store, and the rows that share it.
 type scenario struct {
-	name       string
-	title      string
-	shape      workload.Shape
-	keys       func(base uint64) uint64
-	filling    filling
-	synced     bool
-	smallCache bool           // an eighth of the cache
-	roles      []results.Role // who takes part; everyone if empty
-	suites     map[string][]figure
+	name         string
+	title        string
+	shape        workload.Shape
+	keys         func(base uint64) uint64
+	filling      filling
+	synced       bool
+	cacheDivisor int64          // above 0, the store gets only this part of the cache
+	longLived    bool           // it takes minutes, so it is checked by a sample, and has only longLivedEngines unless others are named
+	writtenOnly  bool           // Tamis takes part once, with Written
+	roles        []results.Role // who takes part; everyone if empty
+	suites       map[string][]figure
 }
 
-var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load"}
+var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "churn"}
+
+var longLivedEngines = []string{"tamis", "tamis-written", "pebble", "rocksdb"}
 
 func scenarios() []scenario {
 	times := func(factor float64) func(uint64) uint64 {
@@ -124,6 +137,7 @@ func scenarios() []scenario {
 	shapes := map[string][]figure{"shapes": shapeRows}
 	tailRows := tails(figAbsentTail, figPresentTail, figPutTail)
 	ours := []results.Role{results.Ours}
+	lsms := []results.Role{results.Ours, results.LSM}
 	const longPrefix = "tenants/acme-industries/regions/europe-north/services/billing/invoices/archived/"
 	return []scenario{
 		{title: "Scattered keys", shape: plain, keys: times(1), suites: map[string][]figure{
@@ -142,8 +156,7 @@ func scenarios() []scenario {
 		{name: "long-keys", title: "Keys of 96 bytes that share 80", shape: workload.Shape{Prefix: longPrefix, ValueBytes: 100}, keys: times(0.5), suites: shapes},
 		{name: "small-values", title: "Values of 16 bytes", shape: workload.Shape{ValueBytes: 16}, keys: times(1), suites: shapes},
 		{name: "large-values", title: "Values of 16 KiB", shape: workload.Shape{ValueBytes: 16 << 10}, keys: times(0.01), suites: shapes},
-		{name: "large", title: "A cache of an eighth the size", shape: plain, keys: times(5), smallCache: true,
-			roles: []results.Role{results.Ours, results.LSM},
+		{name: "large", title: "A cache of an eighth the size", shape: plain, keys: times(5), cacheDivisor: 8, roles: lsms,
 			suites: map[string][]figure{"large": slices.Concat([]figure{
 				figAbsent, figPresent, figAbsentReads, figPresentReads, figWriteAmp, figSpaceAmp,
 				figResident, figPeakResident, figFill, figStall, figOpen}, tailRows)}},
@@ -151,6 +164,12 @@ func scenarios() []scenario {
 		{name: "scale-10", title: "Ten times the keys", shape: plain, keys: times(10), roles: ours, suites: map[string][]figure{"scale": {figAbsent}}},
 		{name: "load-batches", title: "Batches of 1,000", shape: plain, keys: times(5), filling: byBatches, roles: ours, suites: map[string][]figure{"load": {figFill}}},
 		{name: "load", title: "`tamis.Load`", shape: plain, keys: times(5), filling: byLoad, roles: ours, suites: map[string][]figure{"load": {figFill}}},
+		{name: "huge", title: "A huge fill in batches of 1,000", shape: plain, keys: times(50), filling: byBatches,
+			longLived: true, writtenOnly: true, roles: lsms,
+			suites: map[string][]figure{"huge": {figFill, figWriteAmp, figSlowestBatch, figPeakDirectory, figManifest, figAbsentReads}}},
+		{name: "churn", title: "Three random overwrites for each key, with a quarter of the cache", shape: plain, keys: times(4), filling: byChurning,
+			longLived: true, cacheDivisor: 4, roles: lsms,
+			suites: map[string][]figure{"churn": {figFill, figWriteAmp, figStall, figPeakDirectory, figPeakTables, figManifest}}},
 	}
 }
 
@@ -160,6 +179,19 @@ var comparisons = []results.Comparison{
 }
 
 func (s *scenario) rowID(f figure) string { return path.Join(s.name, string(f)) }
+
+// row describes one of the scenario's figures, without its section.
+func (s *scenario) row(f figure) results.Row {
+	row := descriptions()[f]
+	row.ID = s.rowID(f)
+	if s.longLived && f != figAbsentReads {
+		row.Unsynced = true // the promise sets the writer's pace and the log's size, and so every figure of the writes
+	}
+	if s.filling == byChurning && f == figFill {
+		row.Title = "Overwrite until settled"
+	}
+	return row
+}
 
 // choose returns the scenario's figures that are in one of the suites and, if
 // there are patterns, match one.
@@ -184,15 +216,20 @@ func (s *scenario) share(e engine, figures []figure) []figure {
 	if len(s.roles) > 0 && !slices.Contains(s.roles, e.Role) {
 		return nil
 	}
-	if e.Role != results.Ours || e.Unsynced == results.Buffered {
+	if e.Role != results.Ours {
+		return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return f == figManifest })
+	}
+	if s.writtenOnly && e.Unsynced != results.Written {
+		return nil
+	}
+	if s.writtenOnly || e.Unsynced == results.Buffered {
 		return figures
 	}
 	// Tamis's second entry adds something only where the peers' promise matters.
 	if slices.Equal(s.roles, []results.Role{results.Ours}) {
 		return nil
 	}
-	rows := descriptions()
-	return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return !rows[f].Unsynced })
+	return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return !s.row(f).Unsynced })
 }
 
 // named returns the item of a list that has a name, or an error with the choices.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -25,6 +26,25 @@ func (t *trial) procCounter(f figure, file, name string) (float64, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s has no %s", path, name)
+}
+
+// writeCounters are Linux's two counts of the bytes that this process has written.
+// The first misses what goes through maps, and the second what goes to pages
+// that are dirty already, such as those of a recycled log.
+type writeCounters struct{ byCalls, dirtied float64 }
+
+func (c writeCounters) since(before writeCounters) float64 {
+	return max(c.byCalls-before.byCalls, c.dirtied-before.dirtied)
+}
+
+func (t *trial) bytesWritten() (writeCounters, error) {
+	f := figWriteAmp
+	if t.wants(figManifest) {
+		f = figManifest
+	}
+	byCalls, callsErr := t.procCounter(f, "io", "wchar")
+	dirtied, dirtiedErr := t.procCounter(f, "io", "write_bytes")
+	return writeCounters{byCalls, dirtied}, errors.Join(callsErr, dirtiedErr)
 }
 
 func (t *trial) memory() error {

@@ -13,7 +13,7 @@ func (t *trial) warm() error {
 		if err != nil {
 			return fmt.Errorf("warming: %w", err)
 		}
-		if err := t.settle(); err != nil || t.scenario.smallCache {
+		if err := t.settle(); err != nil || t.scenario.cacheDivisor > 0 {
 			return err
 		}
 	}

@@ -67,25 +67,29 @@ func schedule(o request) (*results.Run, []job, error) {
 		return nil, nil, err
 	}
 	run := &results.Run{Method: method(o), Comparisons: comparisons}
-	for _, e := range chosen {
-		run.Engines = append(run.Engines, e.Engine)
-	}
 	var jobs []job
-	rows := descriptions()
 	for _, s := range scenarios() {
 		figures := s.choose(suites, o.rows)
 		for _, f := range figures {
-			row := rows[f]
-			row.ID, row.Section = s.rowID(f), s.title
+			row := s.row(f)
+			row.Section = s.title
 			if !s.synced {
 				row.Section += ": " + humanize.Comma(int64(s.keys(o.Keys))) + " keys"
 			}
 			run.Rows = append(run.Rows, row)
 		}
 		for _, e := range chosen {
+			if s.longLived && o.engines == nil && !slices.Contains(longLivedEngines, e.Name) {
+				continue
+			}
 			if share := s.share(e, figures); len(share) > 0 {
 				jobs = append(jobs, job{o.settings, e.Name, s.name, share})
 			}
+		}
+	}
+	for _, e := range chosen {
+		if slices.ContainsFunc(jobs, func(j job) bool { return j.Engine == e.Name }) {
+			run.Engines = append(run.Engines, e.Engine)
 		}
 	}
 	switch {

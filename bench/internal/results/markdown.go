@@ -63,15 +63,20 @@ func writeCells(out *strings.Builder, cells []string) {
 // the peers alone.
 func (r *Run) lines(row Row, peers []Engine) [][]string {
 	var lines [][]string
-	for _, e := range r.Engines {
-		if _, ran := r.Median(row.ID, e.Name); ran && e.Role == Ours {
-			lines = append(lines, r.line(row, e, peers))
-		}
+	for _, e := range r.ourEntries(row) {
+		lines = append(lines, r.line(row, e, peers))
 	}
 	if lines == nil {
 		lines = append(lines, r.line(row, Engine{}, peers))
 	}
 	return lines
+}
+
+func (r *Run) ourEntries(row Row) []Engine {
+	return slices.DeleteFunc(slices.Clone(r.Engines), func(e Engine) bool {
+		_, ran := r.Median(row.ID, e.Name)
+		return !ran || e.Role != Ours
+	})
 }
 
 func (r *Run) line(row Row, ours Engine, peers []Engine) []string {
@@ -89,6 +94,8 @@ func (r *Run) line(row Row, ours Engine, peers []Engine) []string {
 		value, ran := r.Median(row.ID, peer.Name)
 		promisesLess := row.Unsynced && ours.Unsynced == Written && peer.Unsynced == Buffered
 		switch {
+		case ran && promisesLess && len(r.ourEntries(row)) == 1: // no other line shows it
+			cells = append(cells, fmt.Sprintf("%s (`%s`)", number(value), peer.Unsynced))
 		case !ran || promisesLess:
 			cells = append(cells, noFigure)
 		case row.Unmapped && peer.Mapped:

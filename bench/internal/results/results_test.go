@@ -18,6 +18,7 @@ func TestTablesCompareLikeWithLike(t *testing.T) {
 		Rows: []Row{
 			{ID: "fill", Title: "Fill", Unit: "ns", Unsynced: true},
 			{ID: "reads", Title: "Reads", Unit: "calls", Unmapped: true},
+			{ID: "once", Title: "Once", Unit: "ns", Unsynced: true},
 		},
 		Comparisons: []Comparison{{Title: "Fill over reads", Row: "fill", Over: "reads"}},
 	}
@@ -35,10 +36,14 @@ func TestTablesCompareLikeWithLike(t *testing.T) {
 	add("reads", "buffers", "unsteady", 0.001, 1, 1)
 	add("reads", "buffers", "better", 0.03, 0.03, 0.03)
 	add("reads", "maps", "", 0)
+	add("once", "ours-written", "", 10)
+	add("once", "buffers", "", 20)
+	add("once", "maps", "", 40)
 
 	tables := r.Markdown()
 	assert.Contains(t, tables, "| Fill, `Buffered` | ns | 100 | 300 | 1,000 | 2,000 | 3.00 | - |\n")
 	assert.Contains(t, tables, "| Fill, `Written` | ns | 200 | - | 1,000 | 2,000 | 5.00 | 10.00 |\n")
 	assert.Contains(t, tables, "| Reads | calls | 0.01 | 0.03 | 0 (mapped) | - | 3.00 | - |\n")
+	assert.Contains(t, tables, "| Once, `Written` | ns | 10 | 20 (`Buffered`) | 40 | - | 4.00 | - |\n")
 	assert.Contains(t, tables, "Fill over reads: 10000.00\n")
 }
