@@ -1,24 +1,29 @@
 package sstable
 
 import (
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // Cache is the memory that many Readers share. Whole filters and indexes have
 // first claim on it, and data blocks get the rest. A table whose filter and
-// index do not fit has them cached page by page instead.
+// index do not fit has them cached page by page instead, and then a data block
+// pushes others out only if it was read not long before.
 // It is safe for concurrent use.
 type Cache struct {
 	blocks *cache.Cache
 	// readAhead is less in a small cache, since a merge takes that much for each run.
 	readAhead int
+	readers   atomic.Uint64 // how many it has had
 
-	mu        sync.Mutex
-	residents []*Reader // those with a whole filter and index, oldest first
+	mu             sync.Mutex
+	oldest, newest *Reader // the ends of the list of those with a whole filter and index
 }
+
+// residentLinks are a Reader's neighbours in its Cache's list, under that one's lock.
+type residentLinks struct{ older, newer *Reader }
 
 // NewCache returns a cache of that many bytes, of which whole filters and
 // indexes may take residentBytes.
@@ -42,22 +47,38 @@ func (c *Cache) Usage() (blockBytes, residentBytes int64) { return c.blocks.Usag
 func (c *Cache) addResident(r *Reader) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.residents = append(c.residents, r)
+	r.links = residentLinks{older: c.newest}
+	if c.newest == nil {
+		c.oldest = r
+	} else {
+		c.newest.links.newer = r
+	}
+	c.newest = r
 }
 
 func (c *Cache) removeResident(r *Reader) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.Index(c.residents, r)
-	c.residents = slices.Delete(c.residents, i, i+1)
+	older, newer := r.links.older, r.links.newer
+	if older == nil {
+		c.oldest = newer
+	} else {
+		older.links.newer = newer
+	}
+	if newer == nil {
+		c.newest = older
+	} else {
+		newer.links.older = older
+	}
+	r.links = residentLinks{}
 }
 
 // surplusResident returns the oldest resident if they take too much, or else nil.
 func (c *Cache) surplusResident() *Reader {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.residents) == 0 || c.blocks.CanClaim(0) {
+	if c.blocks.CanClaim(0) {
 		return nil
 	}
-	return c.residents[0]
+	return c.oldest
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/sstable/internal/block"
+	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 const (
@@ -68,7 +69,8 @@ func (c *Cursor) SeekBefore(key []byte) *entry.Entry {
 	if !c.enter(n, true) {
 		return nil
 	}
-	if c.at = c.block.Len(); !toEnd {
+	c.at = c.block.Len()
+	if !toEnd {
 		c.at = c.block.Search(key)
 	}
 	return c.Prev()
@@ -77,7 +79,8 @@ func (c *Cursor) SeekBefore(key []byte) *entry.Entry {
 func (c *Cursor) locateKey(key []byte) (n int, ok bool) {
 	if c.err == nil && !c.x.loaded() {
 		var x index
-		if x, c.err = c.x.index(c.cached); c.err == nil {
+		x, c.err = c.x.index(c.cached)
+		if c.err == nil {
 			c.x = x
 		}
 	}
@@ -92,9 +95,11 @@ func (c *Cursor) locateKey(key []byte) (n int, ok bool) {
 
 // Next goes to the following entry, or returns nil. A seek must come first, and again after nil.
 func (c *Cursor) Next() *entry.Entry {
-	if c.at++; c.at >= c.block.Len() {
+	c.at++
+	if c.at >= c.block.Len() {
 		c.ahead = min(max(2*c.ahead, block.MaxBytes), maxReadAhead)
-		if c.at = 0; !c.enter(c.n+1, false) {
+		c.at = 0
+		if !c.enter(c.n+1, false) {
 			return nil
 		}
 	}
@@ -109,8 +114,10 @@ func (c *Cursor) Next() *entry.Entry {
 
 // Prev goes to the preceding entry, or returns nil. A seek must come first, and again after nil.
 func (c *Cursor) Prev() *entry.Entry {
-	if c.at--; c.at < 0 {
-		if c.ahead = 0; !c.enter(c.n-1, false) {
+	c.at--
+	if c.at < 0 {
+		c.ahead = 0
+		if !c.enter(c.n-1, false) {
 			return nil
 		}
 		c.at = c.block.Len() - 1
@@ -145,10 +152,12 @@ func (c *Cursor) enter(n int, seeking bool) bool {
 	if n == c.n && c.held.data != nil {
 		return true
 	}
-	if c.held.release(); n != c.n+1 {
+	c.held.release()
+	if n != c.n+1 {
 		c.prefetched = 0
 	}
-	if c.n = n; !c.pin() {
+	c.n = n
+	if !c.pin() {
 		c.read(seeking)
 	}
 	if c.err != nil {
@@ -160,14 +169,13 @@ func (c *Cursor) enter(n int, seeking bool) bool {
 }
 
 func (c *Cursor) pin() bool {
-	if !c.cached || c.x.whole == nil {
+	if !c.cached {
 		return false
 	}
-	slot := &c.x.whole.slots[c.n]
-	if c.prefetched < blockLines { // or each step of a binary search would wait for memory
-		slot.Prefetch(c.prefetched, blockLines-c.prefetched)
+	if c.x.whole != nil && c.prefetched < blockLines { // or each step of a binary search would wait for memory
+		c.x.whole.slots[c.n].Prefetch(c.prefetched, blockLines-c.prefetched)
 	}
-	frame := slot.Pin()
+	frame := c.x.pin(c.n)
 	if frame == nil {
 		return false
 	}
@@ -177,26 +185,35 @@ func (c *Cursor) pin() bool {
 
 // prefetchNext loads the next block a little at a time, so that the loads overlap with the work on this one.
 func (c *Cursor) prefetchNext() {
-	if c.held.frame != nil && c.prefetched < blockLines && c.n+1 < len(c.x.whole.slots) {
+	if c.held.frame != nil && c.prefetched < blockLines && c.x.whole != nil && c.n+1 < len(c.x.whole.slots) {
 		c.x.whole.slots[c.n+1].Prefetch(c.prefetched, prefetchLines)
 		c.prefetched += prefetchLines
 	}
 }
 
-func (c *Cursor) read(evict bool) {
+func (c *Cursor) read(seeking bool) {
 	var at extent
-	if at, c.err = c.x.extent(c.n); c.err != nil {
+	at, c.err = c.x.extent(c.n)
+	if c.err != nil {
 		return
 	}
+	var place cache.Place
+	if c.cached {
+		place = c.x.place(c.n)
+	}
+	use := cache.Passed
+	if seeking {
+		use = cache.Sought
+	}
+	c.reads++
+	c.held, c.err = c.x.load(c.ownWindow(), at, dataRole, min(c.ahead, c.x.cache.readAhead), place, use)
+}
+
+func (c *Cursor) ownWindow() *window {
 	if c.window == nil {
 		c.window = windows.Get().(*window)
 	}
-	slot := c.x.slot(c.n)
-	if !c.cached {
-		slot = nil
-	}
-	c.reads++
-	c.held, c.err = c.x.load(c.window, at, dataRole, min(c.ahead, c.x.cache.readAhead), slot, evict)
+	return c.window
 }
 
 // Err returns the error that made a move return nil, if one did.

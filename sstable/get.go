@@ -6,6 +6,7 @@ import (
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/sstable/internal/block"
+	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // Lookup is a question to [Reader.Get], and its answer.
@@ -60,19 +61,16 @@ func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
 }
 
 func (x index) dataBlock(n int, q *Lookup) (held, error) {
-	slot := x.slot(n)
-	if slot != nil {
-		if frame := slot.Pin(); frame != nil {
-			q.Hits++
-			return held{data: frame.Data, frame: frame}, nil
-		}
+	if frame := x.pin(n); frame != nil {
+		q.Hits++
+		return held{data: frame.Data, frame: frame}, nil
 	}
 	at, err := x.extent(n)
 	if err != nil {
 		return held{}, err
 	}
 	q.Reads++
-	return x.fetch(at, dataRole, slot)
+	return x.fetch(at, dataRole, x.place(n), cache.Sought)
 }
 
 // getOlder walks down a key's versions, which may go on into later blocks.

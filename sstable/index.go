@@ -73,7 +73,9 @@ type layout struct {
 	firstBlocks []int       // each index page's first data block, and then their count
 	pageOffsets []int64     // each index page's offset, and then the filter's
 
-	slots []cache.Slot // index pages, then filter pages
+	// What is cached while the table is paged.
+	slots      []cache.Slot // index pages, then filter pages
+	dataBlocks cache.Sparse
 }
 
 // parseLayout reports false unless the properties describe parts that fill the

@@ -34,12 +34,14 @@ type Reader struct {
 	size         int64
 	name         string
 	cache        *Cache
+	number       uint64 // among the cache's readers
 	ignoreFilter bool
 	want         *Info
 	expected     Identity
 
 	mu        sync.Mutex // held while resident is loaded or dropped; before the cache's
 	pagedOnly atomic.Bool
+	links     residentLinks
 }
 
 // NewReader returns a reader for a table of that size. It reads nothing yet.
@@ -47,7 +49,10 @@ func NewReader(file io.ReaderAt, size int64, options ReaderOptions) *Reader {
 	if options.Cache == nil {
 		options.Cache = NewCache(1<<20, 0)
 	}
-	return &Reader{file: file, size: size, name: options.Name, cache: options.Cache, ignoreFilter: options.IgnoreFilter, want: options.Want}
+	return &Reader{
+		file: file, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
+		cache: options.Cache, number: options.Cache.readers.Add(1),
+	}
 }
 
 // Info returns the table's summary, as the file has it. Its slices must not be changed.
@@ -78,8 +83,14 @@ func (r *Reader) Release() {
 	r.pagedOnly.Store(true)
 	r.dropResident()
 	if l := r.layout.Load(); l != nil {
-		r.cache.blocks.Drop(l.slots)
+		r.dropPaged(l)
 	}
+}
+
+// dropPaged gives back what the table has cached while it was paged.
+func (r *Reader) dropPaged(l *layout) {
+	r.cache.blocks.Drop(l.slots)
+	r.cache.blocks.DropSparse(&l.dataBlocks)
 }
 
 func (r *Reader) loadLayout() (*layout, error) {

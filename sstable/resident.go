@@ -47,6 +47,7 @@ func (r *Reader) makeResident(l *layout, claim int64) (*resident, error) {
 		res.claim = claim
 		r.resident.Store(res)
 		r.cache.addResident(r)
+		r.dropPaged(l)
 		return res, nil
 	}
 	r.cache.blocks.Release(claim)

@@ -7,8 +7,7 @@ import (
 )
 
 // An index finds data blocks. It uses the resident form if the table has one,
-// and else pages through the cache. In that case data blocks are not cached,
-// since memory is short even for what has first claim.
+// and else pages through the cache.
 type index struct {
 	*Reader
 	whole *resident
@@ -40,12 +39,20 @@ func (x index) blocks() int {
 	return int(x.paged.info.Blocks)
 }
 
-// slot returns nil for a block that is not to be cached.
-func (x index) slot(n int) *cache.Slot {
-	if x.whole == nil {
-		return nil
+// pin returns data block n if it is cached, or else nil.
+func (x index) pin(n int) *cache.Frame {
+	if x.whole != nil {
+		return x.whole.slots[n].Pin()
 	}
-	return &x.whole.slots[n]
+	return x.paged.dataBlocks.Pin(n)
+}
+
+// place returns where data block n may be cached.
+func (x index) place(n int) cache.Place {
+	if x.whole != nil {
+		return cache.Place{Slot: &x.whole.slots[n]}
+	}
+	return cache.Place{Sparse: &x.paged.dataBlocks, Number: n}
 }
 
 // locate returns the first data block that may hold key or a later one, or x.blocks().

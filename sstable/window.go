@@ -92,15 +92,15 @@ func (h *held) release() {
 	*h = held{}
 }
 
-// load reads a block through w, into the cache if slot is not nil and there is room.
-func (r *Reader) load(w *window, at extent, what role, ahead int, slot *cache.Slot, evict bool) (held, error) {
+// load reads a block through w, into the cache if it has a place there and is let in.
+func (r *Reader) load(w *window, at extent, what role, ahead int, place cache.Place, use cache.Use) (held, error) {
 	p, err := w.payload(r, at, what, ahead)
 	if err != nil {
 		return held{}, err
 	}
 	var frame *cache.Frame
-	if slot != nil {
-		frame = r.cache.blocks.Alloc(p.size, evict)
+	if place != (cache.Place{}) {
+		frame = r.cache.blocks.Alloc(p.size, use, r.number<<40^uint64(at.offset))
 	}
 	if frame == nil {
 		data, err := w.decode(r, p, at, what)
@@ -110,14 +110,14 @@ func (r *Reader) load(w *window, at extent, what role, ahead int, slot *cache.Sl
 		frame.Unpin()
 		return held{}, r.malformed(at, what)
 	}
-	r.cache.blocks.Publish(frame, slot)
+	r.cache.blocks.Publish(frame, place)
 	return held{data: frame.Data, frame: frame}, nil
 }
 
 // fetch reads one block that is not in the cache.
-func (r *Reader) fetch(at extent, what role, slot *cache.Slot) (held, error) {
+func (r *Reader) fetch(at extent, what role, place cache.Place, use cache.Use) (held, error) {
 	w := windows.Get().(*window)
-	h, err := r.load(w, at, what, 0, slot, true)
+	h, err := r.load(w, at, what, 0, place, use)
 	if err != nil || h.frame != nil {
 		w.recycle()
 	} else {
@@ -131,5 +131,5 @@ func (r *Reader) page(at extent, what role, slot *cache.Slot) (held, error) {
 	if frame := slot.Pin(); frame != nil {
 		return held{data: frame.Data, frame: frame}, nil
 	}
-	return r.fetch(at, what, slot)
+	return r.fetch(at, what, cache.Place{Slot: slot}, cache.Page)
 }

@@ -1,11 +1,13 @@
 // Package cache keeps decoded blocks in memory, within a budget.
 //
-// There is no map: whoever owns a block owns a Slot for it, so a hit is one
-// atomic load and a reference count. Only a miss takes the lock. Eviction is
-// by CLOCK, and frames of the usual size are reused.
+// There is no shared map: whoever owns a block owns a Slot for it, so a hit is
+// one atomic load and a reference count, or else a Sparse for all its blocks.
+// Only a miss takes the cache's lock. Eviction is by CLOCK, and frames of the
+// usual size are reused.
 package cache
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -33,20 +35,29 @@ type Frame struct {
 	used atomic.Bool
 
 	// Under Cache.mu.
-	slot     *Slot
-	position int // in Cache.ring, or -1
-	slab     int // counted from 1; 0 for a frame with memory of its own
+	slot     *Slot   // where it is published, unless in
+	sparse   *Sparse // this one,
+	number   int32   // under this number
+	position int32   // in Cache.ring, or -1
+	slab     int32   // counted from 1; 0 for a frame with memory of its own
+	page     bool
 }
 
 // slabFrame keeps a frame beside its bytes, so that one cache miss loads both.
+// On 64-bit systems the frame fills a cache line.
 type slabFrame struct {
 	Frame
-	_     [8]byte // fills the cache line on 64-bit systems
 	bytes [frameBytes]byte
 }
 
 // Unpin gives up a frame from Pin or Alloc.
 func (f *Frame) Unpin() { f.pins.Add(-1) }
+
+func (f *Frame) markUsed() {
+	if !f.used.Load() {
+		f.used.Store(true)
+	}
+}
 
 // A Slot is where one block may be cached. The zero value is empty.
 type Slot struct{ frame atomic.Pointer[Frame] }
@@ -62,9 +73,7 @@ func (s *Slot) Pin() *Frame {
 		f.Unpin()
 		return nil
 	}
-	if !f.used.Load() {
-		f.used.Store(true)
-	}
+	f.markUsed()
 	return f
 }
 
@@ -74,6 +83,29 @@ func (s *Slot) Prefetch(skip, lines int) {
 		cpu.PrefetchFrom(f, skip, lines)
 	}
 }
+
+// A Place is where a block is to be cached: in Slot, or else under Number in
+// Sparse. The zero value is nowhere.
+type Place struct {
+	Slot   *Slot
+	Sparse *Sparse
+	Number int
+}
+
+// A Use says why a block was read, and so what it may push out of the cache.
+type Use uint8
+
+// The uses.
+const (
+	// Passed is for a block that a scan went through. It only fills free room.
+	Passed Use = iota
+	// Sought is for a block that a search led to. A page serves a hundred such
+	// blocks, so while the cache holds pages, it evicts only at its second miss
+	// among as many as there are frames: then it is read as often as what stays.
+	Sought
+	// Page is for a part of a filter or an index. It always evicts.
+	Page
+)
 
 // Cache is a budget of memory, shared by cached blocks and by claims, which come first.
 type Cache struct {
@@ -88,6 +120,10 @@ type Cache struct {
 	spare []*Frame // slab frames that hold no block
 	ring  []*Frame // frames that hold one
 	hand  int
+
+	pages       int   // how many frames in ring hold one
+	sparseBytes int64 // of all entries in a Sparse
+	misses      misses
 }
 
 // New returns a cache of limit bytes, of which claims may take claimLimit.
@@ -131,33 +167,43 @@ func (c *Cache) Release(bytes int64) { c.claimed.Add(-bytes) }
 func (c *Cache) Usage() (blocks, claimed int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.bytes, c.claimed.Load()
+	return c.bytes + c.sparseBytes, c.claimed.Load()
 }
 
 // Alloc returns a pinned frame of that size for the caller to fill, or nil if
-// there is no room. Only with evict does it push other blocks out.
-func (c *Cache) Alloc(size int, evict bool) *Frame {
+// the block is not to be cached. Its name tells it from nearly all other blocks.
+func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var f *Frame
-	if minSlabbedBytes <= size && size <= frameBytes {
-		f = c.allocSlabbed(size, evict)
-	} else {
-		f = c.allocOwn(size, evict)
+	f := c.alloc(size, use == Page || use == Sought && c.pages == 0)
+	if f == nil && use == Sought && c.pages > 0 && c.misses.repeat(name, len(c.ring)) {
+		f = c.alloc(size, true)
 	}
-	if f != nil {
-		f.position, c.ring = len(c.ring), append(c.ring, f)
-		f.used.Store(false)
+	if f == nil {
+		return nil
+	}
+	f.position, f.page = int32(len(c.ring)), use == Page
+	f.used.Store(false)
+	c.ring = append(c.ring, f)
+	if f.page {
+		c.pages++
 	}
 	return f
 }
 
+func (c *Cache) alloc(size int, evict bool) *Frame {
+	if minSlabbedBytes <= size && size <= frameBytes {
+		return c.allocSlabbed(size, evict)
+	}
+	return c.allocOwn(size, evict)
+}
+
 func (c *Cache) allocSlabbed(size int, evict bool) *Frame {
-	if len(c.spare) == 0 && c.room() >= c.slabBytes() {
+	if len(c.spare) == 0 && c.fitsSlab() {
 		c.addSlab()
 	}
 	for evict && len(c.spare) == 0 && c.evictOne() {
-		if len(c.spare) == 0 && c.room() >= c.slabBytes() {
+		if len(c.spare) == 0 && c.fitsSlab() {
 			c.addSlab()
 		}
 	}
@@ -188,12 +234,20 @@ func (c *Cache) allocOwn(size int, evict bool) *Frame {
 // ownBytes allows for the allocator's rounding.
 func ownBytes(size int) int64 { return int64(size) + int64(min(size/8, 8<<10)) + frameOverhead }
 
-// Publish puts a filled frame from Alloc into its slot, unless another got there first.
-func (c *Cache) Publish(f *Frame, s *Slot) {
+// Publish puts a filled frame from Alloc into its place, unless another got there first.
+func (c *Cache) Publish(f *Frame, p Place) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f.position >= 0 && s.frame.CompareAndSwap(nil, f) {
-		f.slot = s
+	switch {
+	case f.position < 0: // it was evicted meanwhile
+	case p.Slot != nil:
+		if p.Slot.frame.CompareAndSwap(nil, f) {
+			f.slot = p.Slot
+		}
+	case p.Sparse.add(int32(p.Number), f):
+		f.sparse, f.number = p.Sparse, int32(p.Number)
+		c.sparseBytes += sparseEntryBytes
+		c.makeRoom(0)
 	}
 }
 
@@ -202,21 +256,46 @@ func (c *Cache) Drop(slots []Slot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range slots {
-		if f := slots[i].frame.Load(); f != nil && !c.tryEvict(f) {
-			f.detach() // the clock will come by
+		if f := slots[i].frame.Load(); f != nil {
+			c.drop(f)
 		}
 	}
 }
 
-func (c *Cache) room() int64      { return c.limit - c.claimed.Load() - c.bytes }
+// DropSparse is Drop for all the blocks in s.
+func (c *Cache) DropSparse(s *Sparse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range slices.Collect(maps.Values(s.frames)) {
+		c.drop(f)
+	}
+}
+
+func (c *Cache) drop(f *Frame) {
+	if !c.tryEvict(f) {
+		c.detach(f) // the clock will come by
+	}
+}
+
+func (c *Cache) room() int64      { return c.limit - c.claimed.Load() - c.bytes - c.sparseBytes }
 func (c *Cache) slabBytes() int64 { return int64(c.slabFrames) * slabFrameBytes }
+
+// fitsSlab leaves room to list the slab's frames in a Sparse, if any is in use.
+// Otherwise filling the slab would push it out, again and again.
+func (c *Cache) fitsSlab() bool {
+	need := c.slabBytes()
+	if c.sparseBytes > 0 {
+		need += int64(c.slabFrames) * sparseEntryBytes
+	}
+	return c.room() >= need
+}
 
 func (c *Cache) addSlab() {
 	slab := cpu.Alloc[slabFrame](c.slabFrames)
 	c.slabs, c.bytes = append(c.slabs, slab), c.bytes+c.slabBytes()
 	for i := len(slab) - 1; i >= 0; i-- { // so that a scan fills the slab front to back
 		f := &slab[i].Frame
-		f.Data, f.position, f.slab = slab[i].bytes[:], -1, len(c.slabs)
+		f.Data, f.position, f.slab = slab[i].bytes[:], -1, int32(len(c.slabs))
 		f.pins.Store(free)
 		c.spare = append(c.spare, f)
 	}
@@ -230,7 +309,7 @@ func (c *Cache) dropSlab() {
 			c.remove(f)
 		}
 	}
-	c.spare = slices.DeleteFunc(c.spare, func(f *Frame) bool { return f.slab == last })
+	c.spare = slices.DeleteFunc(c.spare, func(f *Frame) bool { return int(f.slab) == last })
 	clear(c.spare[len(c.spare):cap(c.spare)])
 	c.slabs, c.bytes = slices.Delete(c.slabs, last-1, last), c.bytes-c.slabBytes()
 }
@@ -248,11 +327,13 @@ func (c *Cache) makeRoom(bytes int64) {
 // evictOne reports false if every block is pinned in a slab.
 func (c *Cache) evictOne() bool {
 	for step := range 2 * len(c.ring) {
-		if c.hand++; c.hand >= len(c.ring) {
+		c.hand++
+		if c.hand >= len(c.ring) {
 			c.hand = 0
 		}
 		f := c.ring[c.hand]
-		if spared := f.used.Swap(false) && step < len(c.ring); !spared && c.tryEvict(f) {
+		spared := f.used.Swap(false) && step < len(c.ring)
+		if !spared && c.tryEvict(f) {
 			return true
 		}
 	}
@@ -273,7 +354,10 @@ func (c *Cache) tryEvict(f *Frame) bool {
 }
 
 func (c *Cache) remove(f *Frame) {
-	f.detach()
+	c.detach(f)
+	if f.page {
+		c.pages--
+	}
 	last := len(c.ring) - 1
 	c.ring[f.position] = c.ring[last]
 	c.ring[f.position].position = f.position
@@ -281,9 +365,13 @@ func (c *Cache) remove(f *Frame) {
 	c.ring = c.ring[:last]
 }
 
-func (f *Frame) detach() {
+func (c *Cache) detach(f *Frame) {
 	if f.slot != nil {
 		f.slot.frame.Store(nil)
-		f.slot = nil
 	}
+	if f.sparse != nil {
+		f.sparse.remove(f.number)
+		c.sparseBytes -= sparseEntryBytes
+	}
+	f.slot, f.sparse = nil, nil
 }
