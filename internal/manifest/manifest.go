@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/sstable"
@@ -43,6 +44,16 @@ type Options struct {
 	BitsPerKey    float64 // 0: no filters
 	TunedFilters  bool
 	PrefixLen     int
+}
+
+// Clamped returns the nearest options that this release can write with. A later
+// one may allow, and record, a wider range.
+func (o Options) Clamped() Options {
+	const minMemtableBytes, maxMemtableBytes, maxBitsPerKey = 1 << 10, 1 << 30, 64
+	o.MemtableBytes = min(max(o.MemtableBytes, minMemtableBytes), maxMemtableBytes)
+	o.BitsPerKey = min(o.BitsPerKey, maxBitsPerKey)
+	o.PrefixLen = min(o.PrefixLen, batch.MaxKeyBytes)
+	return o
 }
 
 // Table is what the store knows of a table without opening it.

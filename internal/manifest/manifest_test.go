@@ -2,7 +2,7 @@ package manifest_test
 
 import (
 	"errors"
-	"io/fs"
+	"math"
 	"slices"
 	"testing"
 
@@ -10,17 +10,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/sstable"
-	"github.com/tamisdb/tamis/vfs"
 )
 
-var envelope = codec.Envelope{Magic: "TamisMan", Version: 1}
+var envelope = codec.Envelope{Magic: "TamisMan", Version: 2}
 
 func table(id uint64, smallest, largest string) manifest.Table {
 	return manifest.Table{ID: id, Bytes: 5000, Info: sstable.Info{Smallest: []byte(smallest), Largest: []byte(largest), Blocks: 1}}
@@ -30,8 +29,10 @@ func fragment(start, end string, seq uint64) tombstone.Fragment {
 	return tombstone.Fragment{Range: entry.Range{Start: []byte(start), End: []byte(end)}, Seq: seq}
 }
 
-// sample has a different number in each field of one table, so that none can stand in for another.
-func sample() *manifest.Manifest {
+func field(tag codec.Tag, value string) []byte { return codec.AppendField(nil, tag, []byte(value)) }
+
+// sampleOfFormat1 has a different number in each field of one table, so that none can stand in for another.
+func sampleOfFormat1() *manifest.Manifest {
 	m := &manifest.Manifest{StoreID: 0xfedcba9876543210, NextID: 200, Log: 150, Seq: 1000}
 	m.Levels[0] = []manifest.Table{table(12, "m", "z"), table(11, "a", "z")}
 	m.Levels[6] = []manifest.Table{table(3, "", ""), {
@@ -46,6 +47,15 @@ func sample() *manifest.Manifest {
 	return m
 }
 
+func sample() *manifest.Manifest {
+	m := sampleOfFormat1()
+	m.Edits, m.Unknown = 151, slices.Concat(field(1000, "one"), field(1000, "two"), field(1002, "kept"))
+	m.Options = &manifest.Options{MemtableBytes: 1 << 20, Compress: true, BitsPerKey: 9.5, PrefixLen: 39}
+	m.Levels[6][1].Identity = sstable.Identity([]byte("0123456789abcdef"))
+	m.Levels[6][1].Unknown = field(1000, "of a table")
+	return m
+}
+
 // requireSame leaves out the shape of the deletes' tree, which is random.
 func requireSame(t *testing.T, want, got *manifest.Manifest) {
 	t.Helper()
@@ -55,14 +65,28 @@ func requireSame(t *testing.T, want, got *manifest.Manifest) {
 	require.Equal(t, want, &same)
 }
 
-func TestGoldenManifest(t *testing.T) {
-	golden := testkit.Golden(t, "v1.manifest", sample().Encode())
-	require.Equal(t, golden, sample().Encode())
+func TestGoldenManifestOfFormat1(t *testing.T) {
+	golden := testkit.Golden(t, "v1.manifest", nil)
 	m, err := manifest.Decode(golden, "file")
 	require.NoError(t, err)
 	clear(golden) // the result must not point into it
-	requireSame(t, sample(), m)
+	want := sampleOfFormat1()
+	want.Format1 = true
+	requireSame(t, want, m)
 	require.Equal(t, uint64(0xfdb97530eca8654d), m.LogSalt(m.Log))
+
+	upgraded, err := manifest.Decode(m.Encode(), "file")
+	require.NoError(t, err)
+	requireSame(t, sampleOfFormat1(), upgraded)
+}
+
+func TestGoldenManifest(t *testing.T) {
+	golden := testkit.Golden(t, "v2.manifest", sample().Encode())
+	require.Equal(t, golden, sample().Encode())
+	m, err := manifest.Decode(golden, "file")
+	require.NoError(t, err)
+	clear(golden)
+	requireSame(t, sample(), m)
 }
 
 func TestEveryByteIsUnderTheChecksum(t *testing.T) {
@@ -78,7 +102,7 @@ func TestEveryByteIsUnderTheChecksum(t *testing.T) {
 }
 
 func TestNewerAndForeignFilesAreRefused(t *testing.T) {
-	for _, data := range [][]byte{codec.Envelope{Magic: envelope.Magic, Version: 2}.Seal(nil, nil), []byte("include README.md LICENSE\n")} {
+	for _, data := range [][]byte{codec.Envelope{Magic: envelope.Magic, Version: 3}.Seal(nil, nil), []byte("include README.md LICENSE\n")} {
 		_, err := manifest.Decode(data, "file")
 		require.ErrorIs(t, err, errs.ErrFormat)
 	}
@@ -92,7 +116,11 @@ func TestAnImpossibleStoreIsRefused(t *testing.T) {
 		"a number to be reused":   func(m *manifest.Manifest) { m.Levels[0][0].ID = m.NextID },
 		"a filter with no bits":   func(m *manifest.Manifest) { m.Levels[0][0].Filter.Kind = 1 },
 		"a delete in the future":  func(m *manifest.Manifest) { m.Seq-- },
-		"a delete with no number": func(m *manifest.Manifest) { m.Deletes = m.Deletes.With(fragment("m", "n", 0)) },
+		"a delete with no number": func(m *manifest.Manifest) { m.Unknown = field(3, "\x01m\x01n\x00") },
+		"a table twice":           func(m *manifest.Manifest) { m.Levels[3] = m.Levels[0][:1] },
+		"edits to be reused":      func(m *manifest.Manifest) { m.Edits = m.NextID },
+		"bits that are no number": func(m *manifest.Manifest) { m.Options.BitsPerKey = math.NaN() },
+		"a field cut short":       func(m *manifest.Manifest) { m.Unknown = m.Unknown[:3] },
 		"no numbers left":         func(m *manifest.Manifest) { m.Seq = entry.MaxSeq },
 	} {
 		m := sample()
@@ -102,64 +130,70 @@ func TestAnImpossibleStoreIsRefused(t *testing.T) {
 	}
 }
 
-func TestAFailureOrPowerCutLeavesTheOldManifestOrTheNew(t *testing.T) {
-	const newTable = "000012.sst"
-	for failAt, calls := 1, 1; failAt <= calls+1; failAt++ {
-		disk, r := faultfs.NewDisk(), testkit.Rand(failAt)
-		require.NoError(t, (&manifest.Manifest{NextID: 1}).Write(disk, "."))
-		require.NoError(t, manifest.WriteFile(disk, newTable, nil, true))
-		calls = 0
-		writeErr := sample().Write(faultfs.Wrap(disk, func(faultfs.Op) error {
-			if calls++; calls == failAt {
-				return testkit.ErrInjected
-			}
-			return nil
-		}), ".")
-		require.Equal(t, failAt <= calls, errors.Is(writeErr, testkit.ErrInjected))
-		for range 50 {
-			after := disk.PowerCut(r)
-			m, err := manifest.Read(after, ".")
-			require.NoError(t, err)
-			if writeErr == nil || m.NextID != 1 {
-				requireSame(t, sample(), m)
-				_, err = after.Stat(newTable)
-				require.NoError(t, err, "a file that the manifest names")
-			}
-		}
+func TestAnUnknownFeatureCodecOrFieldIsNoDamage(t *testing.T) {
+	head := codec.AppendUints(nil, 0, 1, 2, 0, 0, 0)
+	withField := func(tag codec.Tag, numbers ...uint64) []byte {
+		return codec.AppendField(slices.Clone(head), tag, codec.AppendUints(nil, numbers...))
 	}
-	_, err := manifest.Read(vfs.NewMem(), ".")
-	require.ErrorIs(t, err, fs.ErrNotExist)
+	inTable := sample()
+	inTable.Levels[0][0].Unknown = field(1, "")
+	for says, data := range map[string][]byte{
+		"feature 0":       envelope.Seal(nil, codec.AppendUints(nil, 1)),
+		"feature 63":      envelope.Seal(nil, append(codec.AppendUints(nil, 1<<63), "sealed bytes"...)),
+		"field 101":       envelope.Seal(nil, withField(101)),
+		"field 103":       envelope.Seal(nil, append(withField(1), field(103, "after a malformed one")...)),
+		"field 1,":        inTable.Encode(),
+		"codec 2":         envelope.Seal(nil, withField(5, 1024, 2, 0, 0, 0)),
+		"filter policy 2": envelope.Seal(nil, withField(5, 1024, 0, 2, 0, 0)),
+	} {
+		_, err := manifest.Decode(data, "file")
+		assert.ErrorIs(t, err, errs.ErrFormat, says)
+		assert.NotErrorIs(t, err, errs.ErrCorrupt, says)
+		assert.ErrorContains(t, err, says)
+	}
 }
 
-func TestNames(t *testing.T) {
-	m := sample()
-	require.ElementsMatch(t, []string{"000002.sst", "000003.sst", "000011.sst", "000012.sst", "000150.log"}, m.Files())
-	names := []string{
-		"000149.log", "000150.log", "1000000.log", "999999.log",
-		"151.log", "0000151.log", "+00151.log", "000151.LOG", "000151.log.bak", "000151", "000151.sst", ".log", "99999999999999999999.log",
-	}
-	require.Equal(t, []uint64{150, 999_999, 1_000_000}, m.LiveLogs(names))
-	require.Empty(t, new(manifest.Manifest).LiveLogs(names))
-	require.Empty(t, new(manifest.Manifest).Files())
+func TestOptionsAreClampedToWhatOpenTakes(t *testing.T) {
+	wide := manifest.Options{MemtableBytes: 1 << 40, BitsPerKey: 1e9, PrefixLen: 1 << 30}
+	require.Equal(t, manifest.Options{MemtableBytes: 1 << 30, BitsPerKey: 64, PrefixLen: batch.MaxKeyBytes}, wide.Clamped())
+	require.Equal(t, manifest.Options{MemtableBytes: 1 << 10}, manifest.Options{}.Clamped())
+	require.Equal(t, *sample().Options, sample().Options.Clamped())
+}
+
+func requireRefusal(t *testing.T, err error) {
+	t.Helper()
+	require.True(t, errors.Is(err, errs.ErrCorrupt) != errors.Is(err, errs.ErrFormat), "%v", err)
+}
+
+// requireStable requires that m reads back from its own bytes.
+func requireStable(t *testing.T, m *manifest.Manifest) {
+	t.Helper()
+	again, err := manifest.Decode(m.Encode(), "file")
+	require.NoError(t, err)
+	require.Equal(t, m.Levels, again.Levels)
+	require.Equal(t, m.Encode(), again.Encode())
 }
 
 func FuzzManifest(f *testing.F) {
-	body, err := envelope.Open(sample().Encode(), "file", 0)
-	require.NoError(f, err)
-	f.Add(body)
-	f.Add(codec.AppendUints(nil, 1, 2, 0, 0, 1<<28))
-	f.Fuzz(func(t *testing.T, body []byte) {
+	for _, name := range []string{"v1.manifest", "v2.manifest"} {
+		body, version, err := envelope.OpenSince(1, testkit.Golden(f, name, sample().Encode()), name, 0)
+		require.NoError(f, err)
+		f.Add(version == 1, body)
+	}
+	f.Add(true, codec.AppendUints(nil, 1, 2, 0, 0, 1<<28))
+	f.Fuzz(func(t *testing.T, format1 bool, body []byte) {
+		sealer := envelope
+		if format1 {
+			sealer.Version = 1
+		}
 		var m *manifest.Manifest
 		var err error
 		// A range delete of a few bytes copies a few paths of a tree.
-		testkit.AllocatesAtMost(t, 2000, body, func() { m, err = manifest.Decode(envelope.Seal(nil, body), "file") })
+		testkit.AllocatesAtMost(t, 2000, body, func() { m, err = manifest.Decode(sealer.Seal(nil, body), "file") })
 		if err != nil {
-			require.ErrorIs(t, err, errs.ErrCorrupt)
+			requireRefusal(t, err)
 			return
 		}
-		again, err := manifest.Decode(m.Encode(), "file")
-		require.NoError(t, err)
-		require.Equal(t, m.Levels, again.Levels)
-		require.Equal(t, m.Encode(), again.Encode())
+		requireStable(t, m)
 	})
 }

@@ -1,0 +1,107 @@
+package storedir_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/internal/testkit"
+)
+
+func TestThereIsOneWriter(t *testing.T) {
+	_, d := newStore(t)
+	lock, err := d.ClaimWriter(true)
+	require.NoError(t, err)
+	_, err = d.ClaimWriter(false)
+	require.ErrorIs(t, err, errs.ErrLocked)
+	require.ErrorContains(t, err, "another process")
+	d.SignLock()
+	_, err = d.ClaimWriter(false)
+	require.ErrorContains(t, err, fmt.Sprint("process ", os.Getpid()))
+	require.NoError(t, lock.Close())
+	_, err = d.ClaimWriter(true)
+	require.NoError(t, err)
+}
+
+func TestReadersShowToTheWriter(t *testing.T) {
+	_, d := newStore(t)
+	requirePresent := func(want bool) {
+		present, err := d.ReadersPresent()
+		require.NoError(t, err)
+		require.Equal(t, want, present)
+	}
+	requirePresent(false)
+	hold, err := d.ClaimReader()
+	require.NoError(t, err)
+	requirePresent(true)
+	require.NoError(t, hold.Close())
+	requirePresent(false)
+
+	require.NoError(t, d.FS.Remove(d.Join(storedir.ReadersName)))
+	hold, err = d.ClaimReader()
+	require.NoError(t, err)
+	require.Nil(t, hold)
+}
+
+func TestARefusedDirectoryIsLeftAlone(t *testing.T) {
+	for name, want := range map[string]error{
+		".hidden": fs.ErrNotExist, "notes.txt": errs.ErrFormat, "000003.edits": errs.ErrFormat, storedir.ManifestName: errs.ErrFormat,
+	} {
+		d := dirOn(faultfs.NewDisk())
+		_, err := d.Make()
+		require.NoError(t, err)
+		require.NoError(t, d.WriteFile(name, []byte("someone else's"), false))
+		_, err = d.ClaimWriter(storedir.Harmless(name))
+		require.ErrorIs(t, err, want, name)
+		_, err = d.ClaimReader()
+		require.ErrorIs(t, err, want, name)
+		names, err := d.List()
+		require.NoError(t, err)
+		require.Equal(t, []string{name}, names)
+	}
+}
+
+func TestMakingAStoreSurvivesAFailureAndAPowerCutAnywhere(t *testing.T) {
+	for failAt, calls := 1, 1; failAt <= calls+1; failAt++ {
+		disk, random := faultfs.NewDisk(), testkit.Rand(failAt)
+		lock, claimErr := dirOn(failingAt(disk, failAt, &calls)).ClaimWriter(false)
+		images := []*faultfs.Disk{disk}
+		for range 20 {
+			images = append(images, disk.PowerCut(random))
+		}
+		if claimErr == nil {
+			_ = lock.Close() // it closes even if it is the call that fails
+		} else {
+			require.ErrorIs(t, claimErr, testkit.ErrInjected)
+		}
+		for _, image := range images {
+			_, err := dirOn(image).ClaimWriter(claimErr == nil)
+			require.NoError(t, err, "failure at %d", failAt)
+			m, err := readWhole(dirOn(image))
+			require.NoError(t, err)
+			require.Equal(t, &manifest.Manifest{StoreID: m.StoreID, NextID: 1}, m)
+		}
+	}
+}
+
+func TestNames(t *testing.T) {
+	others := []string{
+		"151.log", "0000151.log", "+00151.log", "000151.LOG", "000151.log.bak", "000151", ".log", "99999999999999999999.log", "000151.run",
+	}
+	for _, name := range others {
+		require.Zero(t, storedir.FileNumber(name), name)
+	}
+	for _, name := range []string{"000151.sst", "000151.log", "000151.edits"} {
+		require.EqualValues(t, 151, storedir.FileNumber(name), name)
+	}
+	names := append(others, "000149.log", "000150.log", "1000000.log", "999999.log", "000151.sst", "000152.edits")
+	require.Equal(t, []uint64{150, 999_999, 1_000_000}, storedir.LiveLogs(&manifest.Manifest{Log: 150}, names))
+	require.Empty(t, storedir.LiveLogs(new(manifest.Manifest), names))
+}
