@@ -16,7 +16,8 @@ func newCompact(con *console) *cobra.Command {
 overwritten and expired data, and rebuilds the filters. A store that is in use
 does as much of this as it needs by itself. Ctrl-C loses nothing.
 
-The new filters are like those that the store has, unless flags say otherwise.`,
+The new tables have the store's filters and compression, unless flags say
+otherwise. The store then keeps those.`,
 		Example: `  kvctl compact store
   kvctl compact store --bits-per-key 16`,
 		Args: argsOfUse,

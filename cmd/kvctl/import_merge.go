@@ -22,7 +22,8 @@ const (
 
 // merge puts the rows into the store that is in dir.
 func (j *importJob) merge(ctx context.Context, dir string, opts tamis.Options) error {
-	opts.MemoryBytes, opts.MemtableBytes, opts.Durability = mergeMemoryBytes, mergeMemtableBytes, tamis.Buffered
+	limitMemory(&opts, mergeMemoryBytes, mergeMemtableBytes)
+	opts.Durability = tamis.Buffered
 	opened, synced, unsynced, safe := false, false, 0, "No row is sure to be stored."
 	err := withStore(dir, &opts, func(db *tamis.DB) error {
 		it := db.Iter(tamis.Range{})

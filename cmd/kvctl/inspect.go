@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
@@ -16,8 +17,9 @@ import (
 func newInspect(con *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Describe one table, log or manifest",
-		Long: `Describe one file of a store: a table (.sst), a log (.log) or the MANIFEST.
+		Short: "Describe one table, log, manifest or edits file",
+		Long: `Describe one file of a store: a table (.sst), a log (.log), a file of the
+manifest's edits (.edits), or the MANIFEST with its edits applied.
 Of a damaged file it tells what is still intact, and the exit status is 3.`,
 		Example: `  kvctl inspect store/MANIFEST`,
 		Args:    argsOfUse,
@@ -47,7 +49,11 @@ Of a damaged file it tells what is still intact, and the exit status is 3.`,
 }
 
 func (c *console) printFile(name string, r *admin.FileReport) {
-	facts := [][]string{{"File", fmt.Sprintf("%s, a %s of %s", harmless(name), r.Kind, formatBytes(r.Bytes))}}
+	kind := "a " + r.Kind
+	if r.Kind == "edits" {
+		kind = "an edits file"
+	}
+	facts := [][]string{{"File", fmt.Sprintf("%s, %s of %s", harmless(name), kind, formatBytes(r.Bytes))}}
 	switch {
 	case r.Table != nil:
 		facts = append(facts, tableFacts(r.Table)...)
@@ -55,6 +61,8 @@ func (c *console) printFile(name string, r *admin.FileReport) {
 		facts = append(facts, logFacts(r.Log)...)
 	case r.Manifest != nil:
 		facts = append(facts, manifestFacts(r.Manifest)...)
+	case r.Edits != nil:
+		facts = append(facts, editsFacts(r.Edits)...)
 	}
 	if len(r.Damage) == 0 {
 		facts = append(facts, []string{"Damage", c.paint(green, "none")})
@@ -107,10 +115,40 @@ func logFacts(l *admin.LogReport) [][]string {
 
 func manifestFacts(m *admin.ManifestReport) [][]string {
 	facts := [][]string{
+		{"Format", formatCount(m.Format)},
 		{"Tables", fmt.Sprintf("%s, with the writes up to number %d", formatCount(len(m.Tables)), m.Seq)},
 		{"First log", cmp.Or(m.Log, "none")},
 	}
+	if m.EditsFile != "" {
+		facts = append(facts, []string{"Edits", fmt.Sprintf("%s, from %s", formatCount(m.Edits), m.EditsFile)})
+	}
+	if m.Options != nil {
+		facts = append(facts, optionsFacts(m.Options)...)
+	}
 	return append(facts, listFacts("Range deletes", m.RangeDeletes, describeRange)...)
+}
+
+func optionsFacts(o *admin.OptionsReport) [][]string {
+	filters := describeFilters(tamis.FilterOptions{BitsPerKey: o.BitsPerKey, Policy: policies[o.FilterPolicy], PrefixLen: o.PrefixLen})
+	if o.BitsPerKey > 0 {
+		filters = o.FilterPolicy + " " + filters
+	}
+	return [][]string{
+		{"Options", filters},
+		{"", fmt.Sprintf("memtables of %s, compression %s", formatBytes(o.MemtableBytes), o.Compression)},
+	}
+}
+
+func editsFacts(e *admin.EditsReport) [][]string {
+	if e.Edits == 0 {
+		return [][]string{{"Edits", "none"}}
+	}
+	return [][]string{
+		{"Edits", fmt.Sprintf("%s, with the writes up to number %d", formatCount(e.Edits), e.Seq)},
+		{"Tables", fmt.Sprintf("%s added, %s moved, %s removed", formatCount(e.TablesAdded), formatCount(e.TablesMoved), formatCount(e.TablesRemoved))},
+		{"Range deletes", fmt.Sprintf("%s added, %s retired", formatCount(e.RangeDeletes), formatCount(e.RetiredRanges))},
+		{"First log", cmp.Or(e.Log, "none")},
+	}
 }
 
 func (c *console) damageFacts(damage []string) [][]string {

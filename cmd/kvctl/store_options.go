@@ -16,6 +16,8 @@ import (
 const (
 	defaultBitsPerKey = 10
 	maxBitsPerKey     = 64
+	// writerMemoryBytes is the budget of a command that writes, unless it sets a smaller one.
+	writerMemoryBytes = 256 << 20
 )
 
 var (
@@ -35,44 +37,74 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 	w := &writerOptions{cmd: cmd, compression: "snappy"}
 	cmd.Flags().Float64Var(&w.bitsPerKey, "bits-per-key", 0, "give new filters `N` bits a key (default: the store's, or 10)")
 	cmd.Flags().Var(whole[int]{&w.prefixLen, batch.MaxKeyBytes}, "prefix-len", "filter the keys' first `N` bytes too (default: the store's, or 0)")
-	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits", "tuned", "uniform", "off")
-	choiceFlag(cmd, &w.compression, "compression", "for new tables", "snappy", "none")
+	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off")
+	choiceFlag(cmd, &w.compression, "compression", "for new tables, in place of the store's own", "snappy", "none")
 	return w
 }
 
-// optionsOf returns the options that keep the filters of the store in dir as they
-// are. Any writer may rewrite tables, and must not undo what the store's application has chosen.
+// optionsOf returns the options that keep the store in dir as it is. Any writer may
+// rewrite tables, and must not undo what the store's application has chosen.
 func optionsOf(dir string) *tamis.Options {
 	m, err := readManifest(dir)
-	if err != nil { // Open makes the store, or says what is wrong
+	switch {
+	case err != nil: // Open makes the store, or says what is wrong
 		return &tamis.Options{}
+	case m.Options == nil:
+		return &tamis.Options{Filter: filtersOf(m)}
 	}
-	return &tamis.Options{Filter: filtersOf(m)}
+	recorded := m.Options.Clamped()
+	opts := &tamis.Options{
+		MemtableBytes: recorded.MemtableBytes,
+		Filter:        tamis.FilterOptions{BitsPerKey: recorded.BitsPerKey, PrefixLen: recorded.PrefixLen},
+	}
+	limitMemory(opts, writerMemoryBytes, writerMemoryBytes/2)
+	switch {
+	case recorded.BitsPerKey == 0:
+		opts.Filter.Policy = tamis.FilterOff
+	case !recorded.TunedFilters:
+		opts.Filter.Policy = tamis.FilterUniform
+	}
+	if !recorded.Compress {
+		opts.Compression = tamis.NoCompression
+	}
+	return opts
+}
+
+// limitMemory sets the budget, and keeps the memtable's size unless it is unset or above memtableBytes.
+func limitMemory(opts *tamis.Options, memoryBytes, memtableBytes int64) {
+	opts.MemoryBytes = memoryBytes
+	opts.MemtableBytes = min(cmp.Or(opts.MemtableBytes, memtableBytes), memtableBytes)
 }
 
 // options returns the flags, over what the store in dir has.
 func (w *writerOptions) options(dir string) (*tamis.Options, error) {
-	filter := optionsOf(dir).Filter
+	opts := optionsOf(dir)
+	filter := &opts.Filter
 	changed := w.cmd.Flags().Changed
 	if changed("bits-per-key") {
 		if !(w.bitsPerKey > 0 && w.bitsPerKey <= maxBitsPerKey) {
 			return nil, fmt.Errorf("--bits-per-key must be above 0 and at most %d; for no filters, give --filter-policy off", maxBitsPerKey)
 		}
-		filter.BitsPerKey, filter.Policy = w.bitsPerKey, tamis.FilterTuned
+		filter.BitsPerKey = w.bitsPerKey
 	}
 	if changed("prefix-len") {
-		if filter.PrefixLen = w.prefixLen; w.prefixLen > 0 {
-			filter.Policy = tamis.FilterTuned
-		}
+		filter.PrefixLen = w.prefixLen
 	}
-	if changed("filter-policy") {
+	asksForFilters := w.bitsPerKey > 0 || w.prefixLen > 0
+	switch {
+	case changed("filter-policy"):
 		filter.Policy = policies[w.policy]
+	case asksForFilters && filter.Policy == tamis.FilterOff:
+		filter.Policy = tamis.FilterTuned
+	}
+	if changed("compression") {
+		opts.Compression = compressions[w.compression]
 	}
 	filter.BitsPerKey = cmp.Or(filter.BitsPerKey, defaultBitsPerKey)
-	return &tamis.Options{Filter: filter, Compression: compressions[w.compression]}, nil
+	return opts, nil
 }
 
-// filtersOf works out the options that made a store's filters, which the store does not record.
+// filtersOf works out the options that made the filters of a store that has recorded none, as in format 1.
 func filtersOf(m *manifest.Manifest) tamis.FilterOptions {
 	var newest *manifest.Table
 	var keys, fewestLines, mostLines float64

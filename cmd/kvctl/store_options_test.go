@@ -1,13 +1,19 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/sstable"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 func TestAStoreKeepsItsBitsAKeyAtAnySize(t *testing.T) {
@@ -26,4 +32,60 @@ func TestAStoreKeepsItsBitsAKeyAtAnySize(t *testing.T) {
 	for _, bits := range []float64{4, 16, 20} {
 		require.Equal(t, bits, bitsOf(5, 1000, bits))
 	}
+}
+
+func TestWritersKeepTheRecordedOptions(t *testing.T) {
+	rows := filepath.Join(t.TempDir(), "rows.csv")
+	require.NoError(t, os.WriteFile(rows, []byte("key,value\na,1\n"), 0o600))
+	uniform := tamis.Options{
+		MemtableBytes: 1 << 20, Compression: tamis.NoCompression,
+		Filter: tamis.FilterOptions{BitsPerKey: 7.5, Policy: tamis.FilterUniform, PrefixLen: 3},
+	}
+	kept := manifest.Options{MemtableBytes: 1 << 20, BitsPerKey: 7.5, PrefixLen: 3}
+	off := tamis.Options{Filter: tamis.FilterOptions{Policy: tamis.FilterOff}}
+	huge := tamis.Options{MemoryBytes: 2 << 30, MemtableBytes: 1 << 30}
+	defaults := func(memtableBytes int64) manifest.Options {
+		return manifest.Options{MemtableBytes: memtableBytes, Compress: true, BitsPerKey: 10, TunedFilters: true}
+	}
+	for _, tc := range []struct {
+		store tamis.Options
+		args  []string // without the directory
+		want  manifest.Options
+	}{
+		{uniform, []string{"put", "k", "v"}, kept},
+		{uniform, []string{"delete", "k"}, kept},
+		{uniform, []string{"compact"}, kept},
+		{uniform, []string{"import", rows}, kept},
+		{uniform, []string{"compact", "--bits-per-key=12", "--compression=snappy"}, manifest.Options{MemtableBytes: 1 << 20, Compress: true, BitsPerKey: 12, PrefixLen: 3}},
+		{off, []string{"compact"}, manifest.Options{MemtableBytes: 64 << 20, Compress: true}},
+		{off, []string{"compact", "--bits-per-key=10"}, defaults(64 << 20)},
+		{huge, []string{"put", "k", "v"}, defaults(writerMemoryBytes / 2)},
+		{huge, []string{"import", rows}, defaults(mergeMemtableBytes)},
+	} {
+		db, dir := openTestStore(t, &tc.store)
+		require.NoError(t, db.Close())
+		output(t, slices.Insert(tc.args, 1, dir)...)
+		m, err := readManifest(dir)
+		require.NoError(t, err)
+		require.Equal(t, &tc.want, m.Options, "%q", tc.args)
+	}
+}
+
+func TestTheOptionsOfFormat1AreGuessed(t *testing.T) {
+	want := &tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: 10, PrefixLen: 3}}
+	require.Equal(t, want, optionsOf("../../internal/release/testdata/v1/closed"))
+}
+
+func TestInspectDescribesEditsAndOptions(t *testing.T) {
+	const golden = "../../internal/manifest/testdata"
+	dir := t.TempDir()
+	for from, to := range map[string]string{"v2.manifest": "MANIFEST", "v2.edits": "000151.edits"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, to), testkit.ReadFile(t, vfs.OS(), filepath.Join(golden, from)), 0o600))
+	}
+	text := output(t, "inspect", filepath.Join(dir, "MANIFEST"))
+	require.Regexp(t, `Edits +2, from 000151.edits\n`, text)
+	require.Regexp(t, `Options +uniform filters of 9.5 bits a key, with prefixes of 39 bytes\n`, text)
+	text = output(t, "inspect", filepath.Join(dir, "000151.edits"))
+	require.Contains(t, text, "an edits file of")
+	require.Regexp(t, `Tables +2 added, 1 moved, 1 removed\n`, text)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/engine"
@@ -24,7 +25,7 @@ func Check(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	defer files.Close()
-	err = checkTables(ctx, dirOf(&e.Config), files.Manifest, checkDirectory(ctx, e), e.Closed)
+	err = checkTables(ctx, dirOf(&e.Config), files.Manifest, checkDirectory(ctx, e, files.Manifest), e.Closed)
 	if e.Closed() { // Close may have deleted files
 		return errs.ErrClosed
 	}
@@ -110,8 +111,8 @@ func holdFiles(dir storedir.Dir, read func() error) error {
 	return read()
 }
 
-// checkDirectory reads the manifest and the logs as the next Open would.
-func checkDirectory(ctx context.Context, e *engine.Engine) error {
+// checkDirectory reads the manifest and the logs as the next Open would. It leaves the tables of inUse to its caller.
+func checkDirectory(ctx context.Context, e *engine.Engine, inUse *manifest.Manifest) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -131,6 +132,14 @@ func checkDirectory(ctx context.Context, e *engine.Engine) error {
 		if err == nil && end.seq < promised {
 			return errs.Corrupt(end.path, end.offset, "acknowledged writes are missing from here on")
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		// If edits were lost, the manifest on disk names tables that the store has deleted since.
+		checked := tableIDs(inUse.Tables())
+		for level, tables := range m.Levels {
+			m.Levels[level] = slices.DeleteFunc(tables, func(t manifest.Table) bool { return checked[t.ID] })
+		}
+		return dir.RequireFiles(m, names)
 	})
 }

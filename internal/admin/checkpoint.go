@@ -47,10 +47,14 @@ func Checkpoint(e *engine.Engine, dir string) error {
 				return nil, err
 			}
 		}
-		if e.Config.ReadOnly {
-			err = t.addUnflushed(ctx, e, m)
+		if !e.Config.ReadOnly {
+			m.Options = e.Config.Recorded()
+			return m, nil
 		}
-		return m, err
+		if m.Options != nil { // a reader's own options say nothing of the store
+			adopt(t.Config, m.Options)
+		}
+		return m, t.addUnflushed(ctx, e, m)
 	})
 }
 

@@ -164,11 +164,14 @@ func tablePath(t *manifest.Table) string {
 
 var manifestPath = filepath.Join(source, storedir.ManifestName)
 
-// liveFiles returns the paths of the manifest and of all that it names.
+// liveFiles returns the paths of the manifest, its tables and its first log.
 func liveFiles(t testing.TB, fs vfs.FS) []string {
-	paths := []string{manifestPath}
-	for _, name := range manifestOf(t, fs, source).Files() {
-		paths = append(paths, filepath.Join(source, name))
+	m, paths := manifestOf(t, fs, source), []string{manifestPath}
+	for _, table := range m.Tables() {
+		paths = append(paths, tablePath(&table))
+	}
+	if m.Log != 0 {
+		paths = append(paths, storedir.Dir{Path: source}.LogPath(m.Log))
 	}
 	return paths
 }

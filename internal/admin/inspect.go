@@ -18,7 +18,7 @@ import (
 
 // FileReport describes one file. The part for its kind is nil if damage hides it.
 type FileReport struct {
-	Kind   string `json:"kind"` // "table", "log" or "manifest"
+	Kind   string `json:"kind"` // "table", "log", "manifest" or "edits"
 	Bytes  int64  `json:"bytes"`
 	Damage Damage `json:"damage"`
 
@@ -27,6 +27,7 @@ type FileReport struct {
 	IntactEntries uint64          `json:"intact_entries,omitempty"`
 	Log           *LogReport      `json:"log,omitempty"`
 	Manifest      *ManifestReport `json:"manifest,omitempty"`
+	Edits         *EditsReport    `json:"edits,omitempty"`
 }
 
 // TableReport is a table's summary.
@@ -67,23 +68,7 @@ type LogReport struct {
 	MissingWrites uint64 `json:"missing_writes"`
 }
 
-// ManifestReport is what a manifest says.
-type ManifestReport struct {
-	Seq          uint64        `json:"seq"`           // the last write that needs no log
-	Log          string        `json:"log,omitempty"` // the first live one
-	Tables       []PlacedTable `json:"tables"`
-	RangeDeletes []KeyRange    `json:"range_deletes"`
-}
-
-// PlacedTable is a table in a manifest.
-type PlacedTable struct {
-	Name  string `json:"name"`
-	Level int    `json:"level"`
-	Bytes int64  `json:"bytes"`
-	TableReport
-}
-
-// Inspect reads all of a table, log or manifest, which it tells apart by name.
+// Inspect reads all of a table, log, manifest or edits file, which it tells apart by name.
 // Damage is no error, but a failed read and a later format are.
 func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error) {
 	r := &FileReport{Damage: Damage{}}
@@ -97,12 +82,15 @@ func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error
 		case strings.Contains(name, storedir.LogSuffix):
 			r.Kind = "log"
 			return r.readLog(ctx, dir, name)
+		case strings.Contains(name, storedir.EditsSuffix):
+			r.Kind = "edits"
+			return r.readEdits(ctx, dir, name)
 		case strings.Contains(name, storedir.ManifestName):
 			r.Kind = "manifest"
 			return r.readManifest(dir, name)
 		}
-		return fmt.Errorf("%w: %s is not named like a table (%s), a log (%s) or a %s",
-			errs.ErrFormat, path, storedir.TableSuffix, storedir.LogSuffix, storedir.ManifestName)
+		return fmt.Errorf("%w: %s is not named like a table (%s), a log (%s), an edits file (%s) or a %s",
+			errs.ErrFormat, path, storedir.TableSuffix, storedir.LogSuffix, storedir.EditsSuffix, storedir.ManifestName)
 	})
 	if err != nil && !r.Damage.note(err) {
 		return nil, err
@@ -143,16 +131,24 @@ func describe(i *sstable.Info) TableReport {
 	return t
 }
 
-func (r *FileReport) readLog(ctx context.Context, dir storedir.Dir, name string) error {
-	var salt uint64 // a manifest beside the log makes up for a damaged header
-	if id, ok := storedir.FileID(name, storedir.LogSuffix); ok {
-		if m, err := dir.ReadSnapshot(storedir.ManifestName); err == nil {
-			salt = m.LogSalt(id)
-		}
+// saltOf returns the salt of a log or edits file by the manifest beside it, which
+// makes up for a damaged header. It returns 0 if there is none.
+func saltOf(dir storedir.Dir, name, suffix string) uint64 {
+	id, ok := storedir.FileID(name, suffix)
+	if !ok {
+		return 0
 	}
+	m, err := dir.ReadSnapshot(storedir.ManifestName)
+	if err != nil {
+		return 0
+	}
+	return m.LogSalt(id)
+}
+
+func (r *FileReport) readLog(ctx context.Context, dir storedir.Dir, name string) error {
 	l := new(LogReport)
 	r.Log = l
-	return salvageLog(ctx, dir, name, salt, &r.Damage, func(next record) {
+	return salvageLog(ctx, dir, name, saltOf(dir, name, storedir.LogSuffix), &r.Damage, func(next record) {
 		if l.Records++; l.Records == 1 {
 			l.FirstSeq = next.first
 		} else {
@@ -163,24 +159,4 @@ func (r *FileReport) readLog(ctx context.Context, dir storedir.Dir, name string)
 		l.Deletes += next.kinds[batch.Delete]
 		l.RangeDeletes += next.kinds[batch.DeleteRange]
 	})
-}
-
-func (r *FileReport) readManifest(dir storedir.Dir, name string) error {
-	m, err := dir.ReadSnapshot(name)
-	if err != nil {
-		return ownDamage(err, dir.Join(name))
-	}
-	r.Manifest = &ManifestReport{Seq: m.Seq, Tables: []PlacedTable{}, RangeDeletes: []KeyRange{}}
-	if m.Log != 0 {
-		r.Manifest.Log = storedir.FileName(m.Log, storedir.LogSuffix)
-	}
-	for level, tables := range m.Levels {
-		for _, t := range tables {
-			r.Manifest.Tables = append(r.Manifest.Tables, PlacedTable{storedir.FileName(t.ID, storedir.TableSuffix), level, t.Bytes, describe(&t.Info)})
-		}
-	}
-	for f := range m.Deletes.All() {
-		r.Manifest.RangeDeletes = append(r.Manifest.RangeDeletes, KeyRange{f.Start, f.End})
-	}
-	return nil
 }

@@ -65,18 +65,32 @@ func checkLogs(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, name
 // salvageLog visits every intact record of a log, also past damage or a torn
 // tail. If the salt is 0, it is taken from the header.
 func salvageLog(ctx context.Context, dir storedir.Dir, name string, salt uint64, damage *Damage, visit func(record)) error {
+	var last uint64
+	return salvageRecords(ctx, dir, name, salt, damage, func(data []byte, offset int64) error {
+		next, ok := parseRecord(data)
+		if !ok || next.first <= last {
+			return errs.Corrupt(dir.Join(name), offset, storedir.BadRecord)
+		}
+		visit(next)
+		last = next.last
+		return nil
+	})
+}
+
+// salvageRecords is salvageLog for any file in the log's format. It notes the damage that visit reports, and goes on.
+func salvageRecords(ctx context.Context, dir storedir.Dir, name string, salt uint64, damage *Damage, visit func(data []byte, offset int64) error) error {
 	path := dir.Join(name)
 	return dir.WithFile(name, func(file io.ReaderAt, size int64) error {
 		r, err := wal.NewReader(file, path, size, salt)
 		if damage.note(ownDamage(err, path)) {
-			if r, err = wal.NewReader(headless{file}, path, size, salt); err == nil {
+			r, err = wal.NewReader(headless{file}, path, size, salt)
+			if err == nil {
 				err = r.Skip()
 			}
 		}
-		for last := uint64(0); err == nil; {
+		for err == nil {
 			offset := r.Offset()
 			data, readErr := r.Next()
-			next, ok := parseRecord(data)
 			switch {
 			case ctx.Err() != nil:
 				return context.Cause(ctx)
@@ -84,11 +98,10 @@ func salvageLog(ctx context.Context, dir storedir.Dir, name string, salt uint64,
 				err = r.Skip()
 			case readErr != nil:
 				return readErr
-			case !ok || next.first <= last:
-				damage.note(errs.Corrupt(path, offset, storedir.BadRecord))
 			default:
-				visit(next)
-				last = next.last
+				if err := visit(data, offset); err != nil && !damage.note(err) {
+					return err
+				}
 			}
 		}
 		if errors.Is(err, io.EOF) {

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tamisdb/tamis/entry"
-	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -40,6 +37,7 @@ type repair struct {
 	doubtful []entry.Range
 
 	tables  []manifest.Table // one with no Blocks has unknown bounds
+	strays  map[uint64]bool  // the tables that the manifest does not know
 	deletes tombstone.Set
 	streams []entry.Stream
 }
@@ -50,16 +48,15 @@ func Repair(ctx context.Context, files vfs.FS, dir, newDir string) (*RepairRepor
 	if err := checkApart(dir, newDir); err != nil {
 		return nil, err
 	}
-	r := &repair{RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, dir: storedir.Dir{FS: files, Path: dir}, manifest: new(manifest.Manifest)}
-	config := &engine.Config{Dir: filepath.Clean(newDir), FS: files, MemtableBytes: 64 << 20, Compress: true, BitsPerKey: 10}
+	r := &repair{
+		RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, dir: storedir.Dir{FS: files, Path: dir},
+		manifest: new(manifest.Manifest), strays: map[uint64]bool{},
+	}
 	err := holdFiles(r.dir, func() error {
 		if err := r.survey(); err != nil {
 			return err
 		}
-		for i := range r.tables {
-			config.PrefixLen = max(config.PrefixLen, r.tables[i].Filter.PrefixLen)
-		}
-		return create(ctx, config, r.rewrite)
+		return create(ctx, r.config(newDir), r.rewrite)
 	})
 	if err != nil {
 		return nil, err
@@ -89,90 +86,19 @@ func (r *repair) lose(keys entry.Range, err error) error {
 	return nil
 }
 
-// survey finds the tables, and reads the range deletes and the logs.
-func (r *repair) survey() error {
-	m, names, err := readDirectory(r.dir)
-	if err != nil {
-		// Only the manifest has the range deletes, and knows which files are obsolete or missing.
-		if err := r.lose(entry.Range{}, err); err != nil {
-			return err
-		}
-		return r.surveyNames()
+// config returns the old store's options, as far as they are known, for a new store in dir.
+func (r *repair) config(dir string) *engine.Config {
+	c := &engine.Config{Dir: filepath.Clean(dir), FS: r.dir.FS}
+	if r.manifest.Options != nil {
+		adopt(c, r.manifest.Options)
+		return c
 	}
-	r.manifest, r.tables, r.deletes = m, m.Tables(), m.Deletes
-
-	// What follows a torn tail was never promised, and stays out unless there is damage.
-	// A write that is lost from a log may have been to any key.
-	lastSeq := uint64(math.MaxUint64)
-	if end, err := checkLogs(r.ctx, r.dir, m, names); err == nil {
-		lastSeq = end.seq
-	} else if err := r.lose(entry.Range{}, err); err != nil {
-		return err
-	} else if err := r.addTables(names, m.NextID); err != nil { // a flush may have saved the lost writes
-		return err
+	guess := manifest.Options{MemtableBytes: 64 << 20, Compress: true, BitsPerKey: 10, TunedFilters: true}
+	for i := range r.tables {
+		guess.PrefixLen = max(guess.PrefixLen, r.tables[i].Filter.PrefixLen)
 	}
-	for _, id := range storedir.LiveLogs(m, names) {
-		if err := r.replay(id, m.LogSalt(id), lastSeq); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addTables takes in the tables among names, from that number on, by their own summaries.
-func (r *repair) addTables(names []string, from uint64) error {
-	for _, name := range names {
-		id, ok := storedir.FileID(name, storedir.TableSuffix)
-		if !ok || id < from {
-			continue
-		}
-		t, err := r.dir.ReadTable(id)
-		if err != nil && !errors.Is(err, errs.ErrCorrupt) { // the salvage will tell of that
-			return err
-		}
-		r.tables = append(r.tables, t)
-	}
-	return nil
-}
-
-// surveyNames does without a manifest.
-func (r *repair) surveyNames() error {
-	names, err := r.dir.List()
-	if err != nil {
-		return err
-	}
-	if err := r.addTables(names, 0); err != nil {
-		return err
-	}
-	logs := storedir.FileIDs(names, storedir.LogSuffix)
-	if len(logs)+len(r.tables) == 0 {
-		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir.Path, fs.ErrNotExist)
-	}
-	for _, id := range logs {
-		if err := r.replay(id, 0, math.MaxUint64); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *repair) replay(id, salt, lastSeq uint64) error {
-	l := commit.NewLayer(0)
-	l.Deletes = r.deletes
-	var damage Damage
-	err := salvageLog(r.ctx, r.dir, storedir.FileName(id, storedir.LogSuffix), salt, &damage, func(next record) {
-		if next.last <= lastSeq {
-			l.Seq = next.first - 1
-			l.Replay(next.bytes)
-		}
-	})
-	if lastSeq == math.MaxUint64 { // or else it is past a torn tail
-		known := r.Damage
-		r.Damage = append(known, slices.DeleteFunc(damage, func(line string) bool { return slices.Contains(known, line) })...)
-	}
-	r.Logs++
-	r.deletes, r.streams = l.Deletes, append(r.streams, l.Table.Versions(l.Seq))
-	return err
+	adopt(c, &guess)
+	return c
 }
 
 func (r *repair) rewrite(t *target) (*manifest.Manifest, error) {

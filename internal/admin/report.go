@@ -63,6 +63,15 @@ func (d *Damage) note(err error) bool {
 	return true
 }
 
+// addNew adds the lines of other that are not there yet.
+func (d *Damage) addNew(other Damage) {
+	for _, line := range other {
+		if !slices.Contains(*d, line) {
+			*d = append(*d, line)
+		}
+	}
+}
+
 // noteSkipped adds what the salvage of a table passed over.
 func (d *Damage) noteSkipped(path string, offset, length int64, entries bool) {
 	cause := fmt.Sprintf("%d bytes are damaged", length)

@@ -33,6 +33,8 @@ type salvage struct {
 	next    []byte       // the least key whose newest version may be still to come
 	inGap   bool         // entries were passed over since the last one
 	hadGap  bool
+
+	renumbered entry.Entry
 }
 
 // span returns the keys that a table may hold.
@@ -68,13 +70,25 @@ func (s *salvage) Next() *entry.Entry {
 			s.endGap(keys.After(e.Key))
 		}
 		if s.next = append(append(s.next[:0], e.Key...), 0); s.err == nil {
-			return e
+			return s.renumber(e)
 		}
 	}
 	return nil
 }
 
 func (s *salvage) Err() error { return s.err }
+
+// renumber lifts an entry of a stray table that has lost its sequence number above
+// the manifest's range delete over it. A table loses its numbers only where there is no
+// range delete, so a lost edit may have retired this one, and the entry be newer.
+func (s *salvage) renumber(e *entry.Entry) *entry.Entry {
+	if e.Seq != 0 || !s.strays[s.table.ID] {
+		return e
+	}
+	s.renumbered = *e
+	s.renumbered.Seq = s.manifest.Deletes.At(e.Key).Seq
+	return &s.renumbered
+}
 
 // belongs tells the table from another in its place, even if that has lost its summary.
 func (s *salvage) belongs(e *entry.Entry) bool {

@@ -37,6 +37,13 @@ type target struct {
 
 func dirOf(c *engine.Config) storedir.Dir { return storedir.Dir{FS: c.FS, Path: c.Dir} }
 
+// adopt gives c the options that a store has recorded.
+func adopt(c *engine.Config, recorded *manifest.Options) {
+	o := recorded.Clamped()
+	c.MemtableBytes, c.Compress = o.MemtableBytes, o.Compress
+	c.BitsPerKey, c.TunedFilters, c.PrefixLen = o.BitsPerKey, o.TunedFilters, o.PrefixLen
+}
+
 // create makes c.Dir a store, whole or not at all. Fill writes and syncs the
 // tables, and returns a manifest that names them.
 func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest.Manifest, error)) (err error) {

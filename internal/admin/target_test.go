@@ -104,7 +104,7 @@ func requireWholeOrNone(t *testing.T, m maker, disk vfs.FS, want contents, n int
 		require.True(t, errors.Is(err, fs.ErrNotExist) || errors.Is(err, tamis.ErrFormat), "call %d: %v", n, err)
 		require.NoError(t, m.prepare(t, disk)(t.Context(), target), "call %d", n)
 		require.Empty(t, testkit.Files(t, disk, target, ".run"), "call %d", n)
-		require.Len(t, testkit.Files(t, disk, target, ".sst"), len(manifestOf(t, disk, target).Files()), "call %d", n)
+		require.Len(t, testkit.Files(t, disk, target, ".sst"), len(manifestOf(t, disk, target).Tables()), "call %d", n)
 	}
 	require.Equal(t, want, read(t, disk, target), "call %d", n)
 }
