@@ -62,12 +62,14 @@ var (
 	failedIO  = rig{"TestFailedIO", failedIORound, true, 2, 4}
 	realKills = rig{"TestRealKills", killRound, false, 2, 3}
 	bitFlips  = rig{"TestBitFlips", bitFlipRound, true, 2, 1}
+	upgrades  = rig{"TestUpgrades", upgradeRound, true, 1, 2}
 )
 
 func TestPowerCuts(t *testing.T) { powerCuts.runQuickShare(t) }
 func TestFailedIO(t *testing.T)  { failedIO.runQuickShare(t) }
 func TestRealKills(t *testing.T) { realKills.runQuickShare(t) }
 func TestBitFlips(t *testing.T)  { bitFlips.runQuickShare(t) }
+func TestUpgrades(t *testing.T)  { upgrades.runQuickShare(t) }
 
 func (r rig) runQuickShare(t *testing.T) {
 	switch {
@@ -115,7 +117,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("needs TAMIS_SOAK, such as 30m")
 	}
 	t.Parallel() // so it starts when the other tests have ended
-	rigs, end := []rig{powerCuts, realKills, failedIO, bitFlips}, time.Now().Add(soakTime)
+	rigs, end := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades}, time.Now().Add(soakTime)
 	var failed atomic.Bool
 	for worker := range runtime.GOMAXPROCS(0) {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
