@@ -54,7 +54,8 @@ func (db *DB) Put(key, value []byte, opts ...WriteOption) error {
 }
 
 // PutIfAbsent is Put unless key has a value, in one atomic step. It reports
-// whether it wrote. A value that it finds is only as durable as its own write asked.
+// whether it wrote. If it finds a value it has only read, and syncs nothing: that
+// value is only as durable as its own write asked.
 func (db *DB) PutIfAbsent(key, value []byte, opts ...WriteOption) (added bool, err error) {
 	w := commit.Write{Op: batch.Op{Kind: batch.Put, Key: key, Value: value}}
 	if err := db.prepare(&w, opts); err != nil {
@@ -76,19 +77,18 @@ func (db *DB) Delete(key []byte, opts ...WriteOption) error {
 func (db *DB) DeleteRange(r Range, opts ...WriteOption) error { return db.write(r.deletion(), opts) }
 
 // Apply commits all of b's operations, or none. Later ones win, and b is left as
-// it was. An expiry among opts covers the puts that have none of their own.
+// it was. An expiry among opts covers the puts that have none of their own. Even
+// an empty batch makes all earlier writes as durable as it asks.
 func (db *DB) Apply(b *Batch, opts ...WriteOption) error {
 	if b == nil {
 		return fmt.Errorf("%w: the batch is nil", ErrInvalid)
 	}
 	w := commit.Write{Batch: &b.ops}
-	switch err := db.prepare(&w, opts); {
-	case err != nil:
+	if err := db.prepare(&w, opts); err != nil {
 		return err
-	case b.fault() != nil:
-		return b.fault()
-	case b.Len() == 0:
-		return db.engine.Writable()
+	}
+	if err := b.fault(); err != nil {
+		return err
 	}
 	return db.engine.Commits.Commit(&w)
 }

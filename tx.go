@@ -47,6 +47,9 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error, opts ...WriteOptio
 // if it fails. It returns ErrConflict if any other write has changed a key that
 // the transaction read, found or not, or a span that one of its iterators
 // crossed. A transaction that only reads, or only writes, never conflicts.
+//
+// A transaction that only reads syncs nothing, whatever opts say. Call [DB.Sync]
+// if what it read must be durable.
 func (tx *Tx) Commit(opts ...WriteOption) error {
 	var w commit.Write
 	if err := tx.db.prepare(&w, opts); err != nil {

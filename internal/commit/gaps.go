@@ -24,7 +24,7 @@ type Gap struct {
 	base *Gap // what it extends, for readers that are a little older
 }
 
-// Gaps is the gaps found last. Only the holder of the pipeline's lock changes it.
+// Gaps is the gaps found last. Only the admitted writer changes it, or Pipeline.Exclusively.
 type Gaps struct {
 	list   atomic.Pointer[[]*Gap]
 	agedAt uint64
@@ -38,10 +38,11 @@ func (g *Gaps) age(seq uint64) {
 }
 
 func (g *Gaps) all() []*Gap {
-	if list := g.list.Load(); list != nil {
-		return *list
+	list := g.list.Load()
+	if list == nil {
+		return nil
 	}
-	return nil
+	return *list
 }
 
 // Find returns a gap that holds for a reader, or nil: one around key or, going
@@ -77,7 +78,8 @@ func (g *Gaps) Add(gap Gap, base *Gap) {
 		if i < 0 {
 			return
 		}
-		if list = slices.Delete(list, i, i+1); gap.Backward {
+		list = slices.Delete(list, i, i+1)
+		if gap.Backward {
 			gap.End = base.End
 		} else {
 			gap.Start = base.Start
@@ -89,7 +91,7 @@ func (g *Gaps) Add(gap Gap, base *Gap) {
 	g.list.Store(&list)
 }
 
-// fill cuts the gaps short at a key that is being put. Each keeps the side that it was walked from.
+// fill cuts the gaps short at a key that is being put.
 func (g *Gaps) fill(key []byte) {
 	list := g.all()
 	if !slices.ContainsFunc(list, func(gap *Gap) bool { return gap.Contains(key) }) {
@@ -98,16 +100,25 @@ func (g *Gaps) fill(key []byte) {
 	var kept []*Gap
 	for _, gap := range list {
 		if gap.Contains(key) {
-			cut := Gap{Range: gap.Range, Seq: gap.Seq, Now: gap.Now, Backward: gap.Backward}
-			if gap = &cut; gap.Backward {
-				gap.Start = keys.After(key)
-			} else if gap.End = bytes.Clone(key); len(key) == 0 {
-				continue // an empty end would be open
-			}
+			gap = gap.cutAt(key)
 		}
-		if !keys.Empty(gap.Range) {
+		if gap != nil && !keys.Empty(gap.Range) {
 			kept = append(kept, gap)
 		}
 	}
 	g.list.Store(&kept)
+}
+
+// cutAt returns the side of the gap that it was walked from, or nil.
+func (gap *Gap) cutAt(key []byte) *Gap {
+	cut := &Gap{Range: gap.Range, Seq: gap.Seq, Now: gap.Now, Backward: gap.Backward}
+	switch {
+	case gap.Backward:
+		cut.Start = keys.After(key)
+	case len(key) == 0:
+		return nil // an empty end would be open
+	default:
+		cut.End = bytes.Clone(key)
+	}
+	return cut
 }

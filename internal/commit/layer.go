@@ -29,6 +29,7 @@ type Layer struct {
 	Deletes tombstone.Set
 	Seq     uint64 // of the last write
 
+	tableBytes  int64 // kept here, so that a copy's Size can be asked while the Table grows
 	deleteBytes int64
 	deadFrom    int64 // as in Totals
 }
@@ -37,27 +38,27 @@ type Layer struct {
 func NewLayer(seq uint64) Layer { return Layer{Table: memtable.New(0, 0), Seq: seq, deadFrom: never} }
 
 // Size returns the bytes that the writes are charged.
-func (l *Layer) Size() int64 { return l.Table.ChargedBytes() + l.deleteBytes }
+func (l *Layer) Size() int64 { return l.tableBytes + l.deleteBytes }
 
 // Apply adds a write whose expiry is resolved, and whose key has that bloom.Hash.
 func (l *Layer) Apply(op *batch.Op, hash uint64) {
 	l.Seq++
-	if op.Kind != batch.Put {
-		l.deadFrom = 0
-	} else if op.Expiry != 0 {
-		l.deadFrom = min(l.deadFrom, int64(op.Expiry))
-	}
 	if op.Kind == batch.DeleteRange {
-		if l.deleteBytes += int64(op.Size() + fragmentBytes); !keys.Empty(op.Range()) {
+		l.deleteBytes += int64(op.Size() + fragmentBytes)
+		if !keys.Empty(op.Range()) {
 			l.Deletes = l.Deletes.With(tombstone.Fragment{Range: keys.Clone(op.Range()), Seq: l.Seq})
+			l.deadFrom = 0
 		}
 		return
 	}
 	e := entry.Entry{Key: op.Key, Value: op.Value, Version: entry.Version{Seq: l.Seq, Expiry: int64(op.Expiry)}}
 	if op.Kind == batch.Delete {
-		e.Kind = entry.Delete
+		e.Kind, l.deadFrom = entry.Delete, 0
+	} else if e.Expiry != 0 {
+		l.deadFrom = min(l.deadFrom, e.Expiry)
 	}
 	l.Table.Add(&e, hash)
+	l.tableBytes = l.Table.ChargedBytes()
 }
 
 // RecordSeq returns the number of a log record's first operation, and the
@@ -74,12 +75,16 @@ func RecordSeq(record []byte) (first uint64, ops []byte, ok bool) {
 // does not follow on from the layer's last write.
 func (l *Layer) Replay(record []byte) bool {
 	first, ops, ok := RecordSeq(record)
-	for ok = ok && first == l.Seq+1; ok && len(ops) > 0; {
-		var op batch.Op
-		if op, ops, ok = batch.Next(ops); !ok || op.Expiry < 0 || op.Check() != nil {
+	if !ok || first != l.Seq+1 {
+		return false
+	}
+	for len(ops) > 0 {
+		op, rest, ok := batch.Next(ops)
+		if !ok || op.Expiry < 0 || op.Check() != nil {
 			return false
 		}
 		l.Apply(&op, bloom.Hash(op.Key))
+		ops = rest
 	}
-	return ok
+	return true
 }

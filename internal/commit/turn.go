@@ -10,48 +10,56 @@ import (
 // waiting for a write of its own.
 type Turn struct{ timer *time.Timer }
 
-// TakeTurn waits for a turn of at most that length, first come first served.
+// TakeTurn waits in line with the writers, for a turn of at most that length.
 // When it returns, all earlier writes are visible. Call EndTurn afterwards.
+//
+// While writes are refused the turn is over at once, and the holder's commit says why.
 func (p *Pipeline) TakeTurn(ctx context.Context, length time.Duration) (*Turn, error) {
-	select {
-	case p.turns <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.gated > 0 { // those who sat out the last turn go first
-		p.changed.Wait()
+	if !p.writers.enterDroppingLock(&p.mu, ctx.Done()) {
+		return nil, ctx.Err()
 	}
-	turn := new(Turn)
-	p.turn = turn
-	_ = p.awaitVisible(p.active.Seq) // the holder's commit reports a failed log
-	turn.timer = time.AfterFunc(length, func() { p.EndTurn(turn) })
-	return turn, nil
+	log, seq := p.log, p.active.Seq
+	p.withoutLock(func() { _ = log.awaitVisible(seq) }) // a failed log is a refusal
+	return p.startTurn(length), nil
 }
 
 // EndTurn ends a turn, unless it has ended.
-func (p *Pipeline) EndTurn(turn *Turn) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.endTurn(turn)
+func (p *Pipeline) EndTurn(turn *Turn) { p.lockAndEndTurn(turn) }
+
+// startTurn leaves the caller's place at the front of the writers to a new turn.
+func (s *sequencer) startTurn(length time.Duration) *Turn {
+	turn := new(Turn)
+	if s.refusal != nil {
+		s.writers.leave()
+		return turn
+	}
+	turn.timer = time.AfterFunc(length, func() { s.lockAndEndTurn(turn) })
+	s.turn = turn
+	return turn
 }
 
-func (p *Pipeline) endTurn(turn *Turn) {
-	if p.turn == turn {
-		turn.timer.Stop()
-		p.turn = nil
-		<-p.turns
-		p.changed.Broadcast()
+// takeOverFrom ends a turn, and leaves its place at the front of the writers to
+// the caller. It reports false if the turn is nil or has ended.
+func (s *sequencer) takeOverFrom(turn *Turn) bool {
+	if turn == nil || turn != s.turn {
+		return false
+	}
+	turn.timer.Stop()
+	s.turn = nil
+	s.writers.endHoldUp()
+	return true
+}
+
+func (s *sequencer) endTurn(turn *Turn) {
+	if s.takeOverFrom(turn) {
+		s.writers.leave()
 	}
 }
 
-func (p *Pipeline) awaitTurnEnd() {
-	p.gated++
-	for p.turn != nil && p.refusal == nil {
-		p.changed.Wait()
-	}
-	if p.gated--; p.gated == 0 {
-		p.changed.Broadcast()
-	}
+func (s *sequencer) lockAndEndTurn(turn *Turn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endTurn(turn)
 }

@@ -103,7 +103,8 @@ func (tx *Tx) Iter(it *engine.Iterator, bounds entry.Range) (*Trail, error) {
 	return trail, nil
 }
 
-// Commit ends the transaction. w gives the durability and the expiry.
+// Commit ends the transaction. w gives the durability and the expiry. A transaction
+// with no writes has only read, so unlike an empty batch it leaves the log alone.
 func (tx *Tx) Commit(w commit.Write) error {
 	defer tx.Rollback()
 	if err := tx.snapshot.Err(); err != nil || tx.writes.Len() == 0 {

@@ -1,0 +1,125 @@
+package commit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/tombstone"
+)
+
+// Durability is what a write must have survived before it returns.
+type Durability int
+
+// The levels, as in the root package.
+const (
+	Synced Durability = iota
+	Written
+	Buffered
+)
+
+// Write is one atomic commit.
+type Write struct {
+	// Batch holds the operations, or if it is nil, Op is the only one. Of a write
+	// with an empty Batch, only the Durability counts.
+	Batch *batch.Batch
+	Op    batch.Op
+	// Expiry covers the puts that have none of their own.
+	Expiry     batch.Expiry
+	Durability Durability
+	// Validate, if not nil, may refuse the write. No other write is admitted
+	// while it runs. It gets the active layer's range deletes, visible or not.
+	Validate func(pending tombstone.Set) error
+	// Turn, if not nil, is the turn that the writer holds. The commit ends it.
+	Turn *Turn
+}
+
+// size returns about what the write adds to a layer's Size, before it is added.
+func (w *Write) size() int64 {
+	if w.Batch == nil {
+		return int64(w.Op.Size()) + opMemoryBytes
+	}
+	return int64(w.Batch.Size()) + int64(w.Batch.Len())*opMemoryBytes
+}
+
+// An addition is a write on its way into a layer and the log.
+type addition struct {
+	*Write
+	hash       uint64 // of Op's key
+	now        int64  // when its lifetimes start; 0 until one needs the clock
+	setsExpiry bool   // some put has another expiry than its batch's bytes say
+	userBytes  int64
+}
+
+// to adds the write to the layer first, since the log may show it at once. It
+// returns how many bytes the log has buffered by then.
+func (a *addition) to(layer *Layer, gaps *Gaps, log *logWriter) (backlogBytes int, err error) {
+	firstSeq := layer.Seq + 1
+	if a.Batch == nil {
+		layer.Table.Prefetch(a.hash)
+		a.applyOp(layer, gaps, &a.Op, a.hash)
+	} else {
+		a.applyBatch(layer, gaps)
+	}
+	return log.append(a, firstSeq, position{layer.Seq, layer.Deletes})
+}
+
+// applyBatch looks a few operations ahead, so that their memory loads overlap.
+func (a *addition) applyBatch(layer *Layer, gaps *Gaps) {
+	var ops [8]batch.Op
+	var hashes [len(ops)]uint64
+	for data := a.Batch.Data(); len(data) > 0; {
+		n := 0
+		for ; n < len(ops) && len(data) > 0; n++ {
+			ops[n], data, _ = batch.Next(data)
+			hashes[n] = bloom.Hash(ops[n].Key)
+			layer.Table.Prefetch(hashes[n])
+		}
+		for i := range n {
+			a.applyOp(layer, gaps, &ops[i], hashes[i])
+		}
+	}
+}
+
+func (a *addition) applyOp(layer *Layer, gaps *Gaps, op *batch.Op, hash uint64) {
+	if op.Kind == batch.Put {
+		a.resolveExpiry(op)
+		gaps.fill(op.Key)
+	}
+	layer.Apply(op, hash)
+	a.userBytes += int64(len(op.Key) + len(op.Value))
+}
+
+// resolveExpiry makes a put's expiry a time. All puts of a write start their lifetimes together.
+func (a *addition) resolveExpiry(put *batch.Op) {
+	if put.Expiry == 0 && a.Expiry != 0 {
+		put.Expiry, a.setsExpiry = a.Expiry, true
+	}
+	if put.Expiry < 0 {
+		if a.now == 0 {
+			a.now = time.Now().UnixNano()
+		}
+		put.Expiry, a.setsExpiry = put.Expiry.Resolve(a.now), true
+	}
+}
+
+// encode appends the operations, with the expiries that the layer got.
+func (a *addition) encode(record []byte) []byte {
+	if a.Batch == nil {
+		return a.Op.Append(record)
+	}
+	if !a.setsExpiry {
+		return append(record, a.Batch.Data()...)
+	}
+	record = slices.Grow(record, a.Batch.Size()) // or a huge batch is copied over and over
+	for data := a.Batch.Data(); len(data) > 0; {
+		var op batch.Op
+		op, data, _ = batch.Next(data)
+		if op.Kind == batch.Put {
+			a.resolveExpiry(&op)
+		}
+		record = op.Append(record)
+	}
+	return record
+}
