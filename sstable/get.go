@@ -47,7 +47,8 @@ func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
 	if b.Parse(h.data) {
 		value, q.Version, outcome = b.Find(key, hash)
 	}
-	if q.Found = outcome == block.Found && q.Version.Seq <= q.MaxSeq; q.Found && q.WantValue {
+	q.Found = outcome == block.Found && q.Version.Seq <= q.MaxSeq
+	if q.Found && q.WantValue {
 		dst = append(dst, value...)
 	}
 	h.release()
@@ -79,7 +80,8 @@ func (r *Reader) getOlder(dst, key []byte, q *Lookup) ([]byte, error) {
 	defer c.Close()
 	for e := c.Seek(key); e != nil && bytes.Equal(e.Key, key); e = c.Next() {
 		if e.Seq <= q.MaxSeq {
-			if q.Found, q.Version = true, e.Version; q.WantValue {
+			q.Found, q.Version = true, e.Version
+			if q.WantValue {
 				dst = append(dst, e.Value...)
 			}
 			break

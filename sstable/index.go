@@ -54,7 +54,7 @@ func (x *indexWriter) finish(w *Writer) []byte {
 	x.finishPage()
 	directory := codec.AppendUints(nil, uint64(x.separatorBytes), uint64(len(x.pages)))
 	for _, page := range x.pages {
-		stored := w.store(page.content, indexRole, false)
+		stored := w.store(page.content, indexRole)
 		directory = codec.AppendUints(codec.AppendBytes(directory, page.lastSeparator), uint64(page.blocks), uint64(stored.length))
 	}
 	x.pages, x.heldBytes = nil, 0
@@ -156,7 +156,8 @@ func (r *Reader) walkIndex(w *window, l *layout, visit func(separator []byte, at
 		for i := range list.Len() {
 			loaded := list.Load(i)
 			at, ok := l.dataExtent(list.Entry.Value)
-			if room -= int64(len(list.Entry.Key)); !loaded || !ok || at.offset != offset || room < 0 {
+			room -= int64(len(list.Entry.Key))
+			if !loaded || !ok || at.offset != offset || room < 0 {
 				return r.malformed(pageAt, indexRole)
 			}
 			if err := visit(list.Entry.Key, at); err != nil {

@@ -17,10 +17,12 @@ import (
 func (r *Reader) Verify(ctx context.Context) (err error) {
 	v := verifier{Reader: NewReader(r.file, r.size, ReaderOptions{Name: r.name, Cache: r.cache, Want: r.want})}
 	v.Expect(r.expected)
-	if v.parts, err = v.loadLayout(); err != nil {
+	v.parts, err = v.loadLayout()
+	if err != nil {
 		return err
 	}
-	if v.filter, err = v.readFilter(&v.pages, v.parts); err != nil {
+	v.filter, err = v.readFilter(&v.pages, v.parts)
+	if err != nil {
 		return err
 	}
 	if err := v.unknownBlocks(); err != nil {

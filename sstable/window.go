@@ -53,7 +53,8 @@ func (w *window) decode(r *Reader, p payload, at extent, what role) ([]byte, err
 	if p.codec == rawCodec {
 		return p.bytes, nil
 	}
-	if w.decoded = resized(w.decoded, p.size); !p.decodeTo(w.decoded) {
+	w.decoded = resized(w.decoded, p.size)
+	if !p.decodeTo(w.decoded) {
 		return nil, r.malformed(at, what)
 	}
 	return w.decoded, nil
