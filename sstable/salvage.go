@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 )
@@ -201,9 +202,31 @@ func (w *window) blockAt(r *Reader, offset, end int64) (at extent, stored []byte
 	if c.length == 0 {
 		return extent{}, nil, err
 	}
+	if c.length > keptBytes { // a damaged length must not ask for as much memory as the file has bytes
+		if ok, err := w.sumsUp(r, c.extent); !ok {
+			return extent{}, nil, err
+		}
+	}
 	stored, err = w.bytesAt(r, offset, c.length, maxReadAhead)
 	if !intact(stored, offset) {
 		return extent{}, nil, err
 	}
 	return c.extent, stored, nil
+}
+
+// sumsUp checks a block's checksum a piece at a time.
+func (w *window) sumsUp(r *Reader, at extent) (bool, error) {
+	header, err := w.bytesAt(r, at.offset, storedHeaderBytes, 0)
+	if err != nil {
+		return false, err
+	}
+	want, sum := le.Uint32(header), blockSum(header, at.offset)
+	for offset := at.offset + storedHeaderBytes; offset < at.end(); offset += maxReadAhead {
+		piece, err := w.bytesAt(r, offset, int(min(maxReadAhead, at.end()-offset)), 0)
+		if err != nil {
+			return false, err
+		}
+		sum = codec.Checksum(sum, piece)
+	}
+	return sum == want, nil
 }

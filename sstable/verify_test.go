@@ -59,6 +59,21 @@ func TestVerifyAndSalvageSeeEveryFlipAndCut(t *testing.T) {
 	}
 }
 
+func TestSalvageTakesNoMemoryForADamagedLength(t *testing.T) {
+	data, _ := write(t, evenKeys(2000, 3000), sstable.WriterOptions{})
+	le.PutUint32(data[4:], 5<<20)
+	testkit.AllocatesAtMost(t, 0, data, func() {
+		e := open(data, nil).Salvage(func(_, _ int64, _ bool) {}).Next()
+		require.Equal(t, numbered(2), e.Key)
+	})
+
+	data, _ = write(t, []entry.Entry{put("a", make([]byte, 3<<20), 1), put("b", make([]byte, 3<<20), 1)}, sstable.WriterOptions{})
+	data[20] ^= 1
+	got, lost, err := salvaged(open(data, nil))
+	require.NoError(t, err)
+	require.True(t, lost && len(got) == 1, "a block that is as long as it says is saved")
+}
+
 // A table that passes Verify must answer lookups as its own scan does, whatever wrote it.
 func verifiedTablesAgree(t *testing.T, data []byte) (verified bool) {
 	data = repaired(data)
