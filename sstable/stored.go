@@ -2,11 +2,11 @@ package sstable
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/golang/snappy"
 
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
 // A table is a series of stored blocks and a footer. A stored block is
@@ -70,20 +70,21 @@ func blockSum(stored []byte, offset int64) uint32 {
 	return codec.Checksum(uint32(offset)^uint32(offset>>32), stored[4:])
 }
 
-// appendStored appends a block as it is to be stored at offset.
-func appendStored(dst, block []byte, r role, compress bool, offset int64) []byte {
+// appendStored appends a block as it is to be stored at offset. With an encoder,
+// it must be one from a block.Builder, and may be compressed.
+func appendStored(dst, content []byte, r role, encoder *block.Encoder, offset int64) []byte {
 	start, c := len(dst), rawCodec
-	payload := start + storedHeaderBytes
-	if compress {
-		dst = slices.Grow(dst, storedHeaderBytes+snappy.MaxEncodedLen(len(block)))
-		packed := snappy.Encode(dst[payload:cap(dst)], block)
+	dst = append(dst, make([]byte, storedHeaderBytes)...)
+	payload := len(dst)
+	if encoder != nil {
+		dst = encoder.Append(dst, content)
 		// A small saving does not pay for decoding on each read.
-		if len(packed) < len(block)-len(block)/8 {
-			dst, c = dst[:payload+len(packed)], snappyCodec
+		if len(dst)-payload < len(content)-len(content)/8 {
+			c = snappyCodec
 		}
 	}
 	if c == rawCodec {
-		dst = append(append(dst, make([]byte, storedHeaderBytes)...), block...)
+		dst = append(dst[:payload], content...)
 	}
 	le.PutUint32(dst[start+4:], uint32(len(dst)-payload))
 	dst[start+8] = byte(c)<<roleBits | byte(r)

@@ -40,6 +40,7 @@ type Writer struct {
 	size    int64
 	data    block.Builder
 	scratch []byte
+	encoder *block.Encoder // nil unless data blocks are compressed
 	lastKey []byte
 	lastSeq uint64
 	tally   tally
@@ -53,7 +54,11 @@ type Writer struct {
 // NewWriter starts a table. The caller syncs and closes dst after Finish.
 func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 	options.PrefixLen = min(max(options.PrefixLen, 0), maxEntryBytes+1) // no key is that long
-	return &Writer{dst: dst, identity: newIdentity(), options: options}
+	w := &Writer{dst: dst, identity: newIdentity(), options: options}
+	if options.Compress {
+		w.encoder = new(block.Encoder)
+	}
+	return w
 }
 
 // Add appends a copy of an entry. Entries come in the order of an [entry.Stream],
@@ -122,17 +127,25 @@ func (w *Writer) Size() int64 { return w.size + w.index.heldBytes }
 
 func (w *Writer) finishData(separator []byte) {
 	content := w.data.Finish(w.scratch[:0])
-	if w.scratch = content; len(content) > keptBytes {
+	w.scratch = content
+	if len(content) > keptBytes {
 		w.data, w.scratch = block.Builder{}, nil
 	}
-	w.index.add(separator, w.store(content, dataRole, w.options.Compress))
+	before := len(w.out)
+	w.out = appendStored(w.out, content, dataRole, w.encoder, w.size)
+	w.index.add(separator, w.advance(len(w.out)-before))
 	w.tally.info.Blocks++
 }
 
-func (w *Writer) store(content []byte, r role, compress bool) extent {
-	before := len(w.out)
-	w.out = appendStored(w.out, content, r, compress, w.size)
-	stored := extent{w.size, len(w.out) - before}
+// store adds a block as it is.
+func (w *Writer) store(content []byte, r role) extent {
+	w.out = appendStored(w.out, content, r, nil, w.size)
+	return w.advance(storedHeaderBytes + len(content))
+}
+
+// advance takes a stored block of that length, at the end of out, into the table.
+func (w *Writer) advance(length int) extent {
+	stored := extent{w.size, length}
 	w.size = stored.end()
 	if len(w.out) >= writeBytes {
 		w.flush()
@@ -144,7 +157,8 @@ func (w *Writer) flush() {
 	if w.err == nil {
 		_, w.err = w.dst.Write(w.out)
 	}
-	if w.out = w.out[:0]; cap(w.out) > keptBytes {
+	w.out = w.out[:0]
+	if cap(w.out) > keptBytes {
 		w.out = nil
 	}
 }
@@ -169,10 +183,11 @@ func (w *Writer) Finish() (Info, error) {
 		w.err = fmt.Errorf("%w: a table has too many long keys for its index", errs.ErrTooLarge)
 		return Info{}, w.err
 	}
-	at := w.store(encoded, propertiesRole, false)
+	at := w.store(encoded, propertiesRole)
 	w.out = footer(currentVersion).Seal(w.out, le.AppendUint64(nil, uint64(at.offset)))
 	w.size += footerBytes
-	if w.flush(); w.err != nil {
+	w.flush()
+	if w.err != nil {
 		return Info{}, w.err
 	}
 	w.err = fmt.Errorf("%w: the table is finished", errs.ErrInvalid)
@@ -196,9 +211,10 @@ func (w *Writer) writeFilter(f *FilterInfo) {
 	for i := 0; i < len(filter); i += 8 {
 		f.SetBits += uint64(bits.OnesCount64(le.Uint64(filter[i:])))
 	}
+	w.hashes = nil
 	f.BuildTime = time.Since(start)
 	for i := 0; i < len(filter); i += filterPageBytes {
-		w.store(filter[i:min(i+filterPageBytes, len(filter))], filterRole, false)
+		w.store(filter[i:min(i+filterPageBytes, len(filter))], filterRole)
 	}
 }
 
