@@ -228,6 +228,10 @@ func exercise(r *sstable.Reader, key []byte) []error {
 		failures = append(failures, c.Err())
 		c.Close()
 	}
+	c := r.Cursor()
+	c.SeekOffset(info.DataBytes / 3)
+	failures = append(failures, c.Err())
+	c.Close()
 	r.Release()
 	return failures
 }

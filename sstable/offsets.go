@@ -49,24 +49,51 @@ func (r *Reader) KeysAt(offset int64) (bounds entry.Range, err error) {
 }
 
 // SeekOffset goes to the entry that takes up the file at about that offset,
-// which is below Info.DataBytes. So random offsets pick entries by their size.
+// which is below Info.DataBytes. So random offsets pick entries by what they take
+// as stored, after compression.
 func (c *Cursor) SeekOffset(offset int64) *entry.Entry {
 	if _, ok := c.locateKey(nil); !ok {
 		return nil
 	}
 	n, at, err := c.x.blockAt(offset)
-	if c.err = err; !c.enter(n, true) {
+	c.err = err
+	if !c.enter(n, true) {
 		return nil
 	}
-	c.at = c.block.At(float64(offset-at.offset)/float64(at.length)) - 1
+	position, err := c.positionAt(at, offset-at.offset)
+	if err != nil {
+		c.err = err
+		c.leave()
+		return nil
+	}
+	c.at = position - 1
 	return c.Next()
+}
+
+// positionAt returns the entry that takes up the current block, which lies at an extent, that far in.
+func (c *Cursor) positionAt(at extent, offset int64) (int, error) {
+	var packed []byte
+	if c.block.Len() > 1 && at.length-storedHeaderBytes != len(c.held.data) {
+		// Unless the block came from the cache, the window has it still.
+		p, err := c.ownWindow().payload(c.x.Reader, at, dataRole, 0)
+		if err != nil {
+			return 0, err
+		}
+		packed = p.bytes
+	}
+	costs, i := costsOf(&c.block.Block, at.length, packed), 0
+	for i+1 < c.block.Len() && costs.before(i+1) <= offset {
+		i++
+	}
+	return i, nil
 }
 
 // blockAt returns the data block that takes up that offset, or x.blocks().
 func (x index) blockAt(offset int64) (n int, at extent, err error) {
 	n = sort.Search(x.blocks(), func(n int) bool {
 		probe, probeErr := x.extent(n)
-		if err = cmp.Or(err, probeErr); probe.end() > offset {
+		err = cmp.Or(err, probeErr)
+		if probe.end() > offset {
 			at = probe
 		}
 		return probe.end() > offset

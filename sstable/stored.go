@@ -98,6 +98,14 @@ func intact(stored []byte, offset int64) bool {
 		le.Uint32(stored[4:]) == uint32(len(stored)-storedHeaderBytes)
 }
 
+// packedPayload returns the payload of a stored block if it is in Snappy's format, or else nil.
+func packedPayload(stored []byte) []byte {
+	if _, c := typeOf(stored); c != snappyCodec {
+		return nil
+	}
+	return stored[storedHeaderBytes:]
+}
+
 // payload is the verified content of a stored block.
 type payload struct {
 	bytes []byte

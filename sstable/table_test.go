@@ -178,6 +178,7 @@ func TestManyIndexAndFilterPages(t *testing.T) {
 }
 
 func TestInfoSumsUpTheTable(t *testing.T) {
+	const expiryBytes = 3 // as stored
 	entries := evenKeys(4000, 100)
 	for i := range entries {
 		if entries[i].Seq = uint64(10 + i); i%2 == 0 {
@@ -190,7 +191,7 @@ func TestInfoSumsUpTheTable(t *testing.T) {
 	data, info := write(t, entries, usual)
 	require.Equal(t, [][]byte{numbered(0), numbered(7998)}, [][]byte{info.Smallest, info.Largest})
 	require.Equal(t, []uint64{3, 4009, 4001, 4000, 100, 4001}, []uint64{info.MinSeq, info.MaxSeq, info.Entries, info.Keys, info.Tombstones, info.Filter.Keys})
-	require.InEpsilon(t, info.DataBytes/2, info.ExpiringBytes, 0.05)
+	require.InEpsilon(t, info.DataBytes/2+2000*expiryBytes/2, info.ExpiringBytes, 0.05)
 	require.Positive(t, info.StaleBytes)
 	require.NotEmpty(t, info.Expiries)
 	for i, expiry := range info.Expiries {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/tamisdb/tamis/bloom"
@@ -36,14 +37,15 @@ type Writer struct {
 	options  WriterOptions
 	err      error
 
-	out     []byte // stored blocks that dst has not got yet
-	size    int64
-	data    block.Builder
-	scratch []byte
-	encoder *block.Encoder // nil unless data blocks are compressed
-	lastKey []byte
-	lastSeq uint64
-	tally   tally
+	out       []byte // stored blocks that dst has not got yet
+	size      int64
+	data      block.Builder
+	scratch   []byte
+	encoder   *block.Encoder // nil unless data blocks are compressed
+	lastKey   []byte
+	lastSeq   uint64
+	tally     tally
+	mortality mortality
 
 	hash   uint64     // of lastKey
 	hashes [][]uint64 // the filter's size is known only at the end
@@ -85,6 +87,7 @@ func (w *Writer) Add(e *entry.Entry) error {
 	}
 	w.lastKey, w.lastSeq = append(w.lastKey[:0], e.Key...), e.Seq
 	w.tally.add(e, newKey)
+	w.mortality.add(e, newKey, w.data.Len()-1)
 	return w.err
 }
 
@@ -133,6 +136,7 @@ func (w *Writer) finishData(separator []byte) {
 	}
 	before := len(w.out)
 	w.out = appendStored(w.out, content, dataRole, w.encoder, w.size)
+	w.mortality.finishBlock(content, w.out[before:])
 	w.index.add(separator, w.advance(len(w.out)-before))
 	w.tally.info.Blocks++
 }
@@ -172,7 +176,9 @@ func (w *Writer) Finish() (Info, error) {
 		return Info{}, w.err
 	}
 	w.finishData(w.lastKey)
-	info := w.tally.finish(w.lastKey, w.size)
+	info := w.tally.info
+	info.Largest, info.DataBytes = slices.Clone(w.lastKey), w.size
+	w.mortality.finish(&info)
 	directory := w.index.finish(w)
 	if w.options.BitsPerKey > 0 {
 		w.writeFilter(&info.Filter)

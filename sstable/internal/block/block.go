@@ -14,7 +14,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
-	"sort"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/cpu"
@@ -166,10 +165,9 @@ func (b *Block) Search(key []byte) int {
 	return low
 }
 
-// At returns the position of the entry that lies that share of the way through the entries' bytes.
-func (b *Block) At(share float64) int {
-	offset := int(share * float64(len(b.entries)))
-	return sort.Search(b.Len()-1, func(i int) bool { return int(le.Uint16(b.offsets[2*i+2:])) > offset })
+// Start returns where entry i starts in the encoded block.
+func (b *Block) Start(i int) int {
+	return headerBytes + 3*b.Len() + len(b.prefix) + int(le.Uint16(b.offsets[2*i:]))
 }
 
 // Value returns entry i's value, and whether the entry is well formed.

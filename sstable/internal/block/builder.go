@@ -22,6 +22,9 @@ type span struct{ start, keyEnd, end int }
 // Empty reports whether the block has no entry.
 func (b *Builder) Empty() bool { return len(b.spans) == 0 }
 
+// Len returns the number of entries.
+func (b *Builder) Len() int { return len(b.spans) }
+
 // Add appends an entry, whose key has that bloom.Hash, and reports true. If the
 // block has no room for it, Add reports false. An empty block has room for any.
 func (b *Builder) Add(e *entry.Entry, hash uint64) bool {

@@ -3,6 +3,7 @@ package block
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"testing"
 
 	"github.com/golang/snappy"
@@ -23,6 +24,8 @@ func checkText(t *testing.T, e *Encoder, text []byte, cut int) {
 	packed := e.appendParts([]byte("before"), text[:slots], text[slots:prefix], text[prefix:])
 	require.Equal(t, "before", string(packed[:6]))
 	requireDecodesTo(t, text, packed[6:])
+	w := Walk(packed[6:])
+	require.EqualValues(t, len(elementsOf(packed[6:])), w.PackedBytes(len(text)))
 
 	text = text[:min(len(text), maxCarefulBytes)]
 	requireDecodesTo(t, text, new(careful).append(binary.AppendUvarint(nil, uint64(len(text))), text))
@@ -73,6 +76,14 @@ func TestTheSearchIsCarefulOnlyWhileThatPays(t *testing.T) {
 	require.Zero(t, carefulBlocks(50, 50))
 }
 
+func TestWalkerChargesEachPartItsOwnBytes(t *testing.T) {
+	noise, zeros := testkit.Noise(testkit.Rand(1), 1000), make([]byte, 1000)
+	w := Walk(snappy.Encode(nil, slices.Concat(zeros, noise, zeros)))
+	require.InDelta(t, 50, w.PackedBytes(1000), 10)
+	require.InDelta(t, 550, w.PackedBytes(1500), 10)
+	require.InDelta(t, 1050, w.PackedBytes(2000), 10)
+}
+
 func FuzzEncoder(f *testing.F) {
 	f.Add(snappy.Encode(nil, bytes.Repeat([]byte("a text that repeats"), 9)), uint8(3))
 	for _, cutShort := range []string{"\x05\xfc\xff\xff\xff\xff", "\x05\xf8\x01", "\x05\x03\x01", "\x05\x02\x01", "\xff"} {
@@ -80,5 +91,7 @@ func FuzzEncoder(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, cut uint8) {
 		checkText(t, new(Encoder), data, int(cut))
+		w := Walk(data)
+		require.LessOrEqual(t, w.PackedBytes(100*int(cut)), float64(len(data)))
 	})
 }
