@@ -8,6 +8,8 @@
 //	entries: suffix length (varint)  suffix  tag (varint)  expiry (8, if tagged)  value
 //
 // A value ends where the next entry starts. A tag is seq<<4 | has expiry<<3 | kind.
+//
+// An [Encoder] compresses a block, and a [Walker] tells what each part of it then takes.
 package block
 
 import (
