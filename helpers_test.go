@@ -25,6 +25,7 @@ const (
 	storeDir    = "store"
 	tableSuffix = ".sst"
 	logSuffix   = ".log"
+	editsSuffix = ".edits"
 )
 
 // runOnFakeClock runs a subtest in which time passes only while all goroutines wait.

@@ -20,15 +20,17 @@ var layers = [][]string{
 	{"."},
 	{"internal/txn", "internal/admin"},
 	{"internal/engine"},
-	{"internal/build"},
-	{"internal/storedir"},
-	{"internal/commit", "internal/manifest", "compaction"},
+	{"internal/jobs"},
+	{"internal/catalog", "internal/build", "compaction"},
+	{"internal/pick"},
+	{"internal/version", "internal/storedir"},
+	{"internal/commit", "internal/manifest"},
 	{"internal/merge", "internal/batch"},
 	{"memtable", "sstable", "wal"},
 	{"sstable/internal/block", "sstable/internal/cache", "internal/tombstone", "internal/filepool"},
 	{"internal/keys", "internal/codec"},
 	{"bloom", "vfs", "entry", "internal/errs"},
-	{"internal/lines", "internal/cpu"},
+	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor"},
 }
 
 var libraries = []string{"github.com/cespare/xxhash/v2", "github.com/golang/snappy", "github.com/google/btree"}

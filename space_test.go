@@ -232,7 +232,7 @@ func TestFailingManifestDoesNotFillTheDisk(t *testing.T) {
 		var failing atomic.Bool
 		disk := faultfs.NewDisk()
 		db := openStore(t, tamis.Options{FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
-			if failing.Load() && op.Kind == faultfs.Rename {
+			if failing.Load() && (op.Kind == faultfs.Rename || op.Kind == faultfs.Write && strings.HasSuffix(op.Name, editsSuffix)) {
 				return syscall.EIO
 			}
 			return nil

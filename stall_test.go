@@ -1,10 +1,9 @@
 package tamis_test
 
 import (
-	"bytes"
 	"context"
-	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -17,24 +16,6 @@ import (
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
-
-// A gate holds back the syncs of some tables.
-type gate struct {
-	closed atomic.Bool
-	pass   chan struct{} // lets one through, or once closed, all
-}
-
-// gated returns a file system in which the gate holds back the tables that a function is writing.
-func (g *gate) gated(function string) vfs.FS {
-	g.pass = make(chan struct{})
-	return faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
-		if op.Kind == faultfs.Sync && strings.HasSuffix(op.Name, tableSuffix) && g.closed.Load() &&
-			bytes.Contains(debug.Stack(), []byte(function)) {
-			<-g.pass
-		}
-		return nil
-	})
-}
 
 // busyWriter puts keys until it is stopped, or has put more than any stall would let it.
 type busyWriter struct {
@@ -70,8 +51,9 @@ func (w *busyWriter) untilBlocked() int {
 func TestWritersWaitForLevel0Alone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var compactions gate
-		db := openStore(t, tamis.Options{FS: compactions.gated("merge"), MemtableBytes: 16 << 10})
-		defer close(compactions.pass)
+		db := openStore(t, tamis.Options{FS: compactions.holding(compaction), MemtableBytes: 16 << 10})
+		letAllPass := sync.OnceFunc(func() { close(compactions.pass) })
+		defer letAllPass()
 		compactions.closed.Store(true)
 		w := startWriter(db, time.Hour)
 		stops := testkit.Scaled(12)
@@ -99,8 +81,7 @@ func TestWritersWaitForLevel0Alone(t *testing.T) {
 		closed := make(chan error)
 		go func() { closed <- db.Close() }()
 		require.ErrorIs(t, <-w.result, tamis.ErrClosed, "Close frees a stalled writer")
-		compactions.closed.Store(false)
-		compactions.pass <- struct{}{}
+		letAllPass()
 		require.NoError(t, <-closed)
 	})
 }
@@ -109,7 +90,7 @@ func TestWritersWaitForTheFlush(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const memtableBytes = 256 << 10
 		var flushes gate
-		db := openStore(t, tamis.Options{FS: flushes.gated("flush"), MemtableBytes: memtableBytes})
+		db := openStore(t, tamis.Options{FS: flushes.holding(flush), MemtableBytes: memtableBytes})
 		flushes.closed.Store(true)
 		w := startWriter(db, time.Hour)
 		written := w.untilBlocked()
@@ -183,7 +164,7 @@ func TestContextEndsAWaitBehindAStall(t *testing.T) {
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
 			var compactions gate
-			db := openStore(t, tamis.Options{FS: compactions.gated("merge"), MemtableBytes: 4 << 10})
+			db := openStore(t, tamis.Options{FS: compactions.holding(compaction), MemtableBytes: 4 << 10})
 			compactions.closed.Store(true)
 			w := startWriter(db, time.Second) // makes dead data, which WaitIdle flushes
 			w.untilBlocked()
@@ -203,8 +184,8 @@ func TestContextEndsAWaitBehindAStall(t *testing.T) {
 // Each run leaves a table, and ends before a compaction can.
 func TestShortRunsDoNotPileUpTables(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		opts := tamis.Options{Durability: tamis.Buffered, FS: faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
-			if op.Kind == faultfs.Create && bytes.Contains(debug.Stack(), []byte("merge")) {
+		opts := tamis.Options{Durability: tamis.Buffered, FS: beforeTableSync(vfs.NewMem(), func(by tableWriter) error {
+			if by == compaction {
 				time.Sleep(100 * time.Millisecond)
 			}
 			return nil

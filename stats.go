@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/internal/engine"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 // Stats is plain data about a store. Counters start at Open. In JSON, durations
@@ -30,8 +31,10 @@ type Stats struct {
 	// LastError is the last error in background work, even if that has since succeeded.
 	LastError     string    `json:"last_error,omitempty"`
 	LastErrorTime time.Time `json:"last_error_time,omitzero"`
-	// WritesRefused says that I/O has failed, and the store is trying to resume.
+	// WritesRefused says that I/O has failed, and that writes fail until the store has resumed or made room.
 	WritesRefused bool `json:"writes_refused"`
+	// DamagedTables names the files that compaction has found damaged, and works around.
+	DamagedTables []string `json:"damaged_tables,omitempty"`
 }
 
 // LevelStats describes one level.
@@ -65,8 +68,9 @@ type WriteStats struct {
 
 	Flushes     WorkStats `json:"flushes"`
 	Compactions WorkStats `json:"compactions"`
-	// Amplification is the bytes written to logs and tables for each of UserBytes.
+	// Amplification is the bytes written to logs, tables and the manifest for each of UserBytes.
 	Amplification float64 `json:"amplification"`
+	ManifestBytes int64   `json:"manifest_bytes"`
 }
 
 // WorkStats sums up flushes or compactions.
@@ -81,7 +85,7 @@ type WorkStats struct {
 type StallStats struct {
 	MemtableSlowdowns Stall `json:"memtable_slowdowns"` // the flush lagged
 	MemtableStops     Stall `json:"memtable_stops"`
-	Level0Slowdowns   Stall `json:"level0_slowdowns"` // compaction lagged
+	Level0Slowdowns   Stall `json:"level0_slowdowns"` // compaction lagged, in any level
 	Level0Stops       Stall `json:"level0_stops"`
 }
 
@@ -119,65 +123,69 @@ func statsOf(raw *engine.Stats) Stats {
 	s := Stats{
 		Gets: raw.Gets, BlockReads: raw.BlockReads, CacheHits: raw.CacheHits, PrefixSkips: raw.PrefixSkips,
 		DiskBytes: raw.LiveLogBytes + raw.ObsoleteBytes, RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
-		Writes: WriteStats{
-			raw.UserBytes, raw.LogBytes, raw.LogSyncs, WorkStats(raw.Flushes), WorkStats(raw.Compactions),
-			ratio(float64(raw.LogBytes+raw.Flushes.Bytes+raw.Compactions.Bytes), float64(raw.UserBytes)),
+		Writes: writeStatsOf(raw),
+		Stalls: StallStats{
+			Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.CompactionSlowdowns), Stall(raw.CompactionStops),
 		},
-		Stalls:        StallStats{Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.Level0Slowdowns), Stall(raw.Level0Stops)},
 		Memory:        MemoryStats{raw.MemtableBytes, raw.ResidentBytes, raw.CacheBytes},
 		Readers:       ReaderStats{raw.Snapshots, raw.Iterators, raw.OldestReader, raw.PinnedMemtableBytes, raw.ObsoleteBytes},
-		LastErrorTime: raw.LastErrorTime, WritesRefused: raw.Failure != nil,
+		LastErrorTime: raw.LastErrorTime, WritesRefused: raw.Blocked, DamagedTables: raw.Damaged,
 	}
 	if raw.LastError != nil {
 		s.LastError = raw.LastError.Error()
 	}
 	var all filterSums
 	for number := range raw.Levels {
-		var level LevelStats
-		var own filterSums
-		for _, t := range raw.Levels[number].Tables {
-			level.Tables, level.Keys, level.Bytes = level.Tables+1, level.Keys+t.Keys, level.Bytes+t.Bytes
+		var size version.Size
+		for _, run := range raw.Levels[number].Runs {
+			size = size.Plus(run.Size)
 		}
-		own.add(&raw.Levels[number], number, level.Keys)
-		all.add(&raw.Levels[number], number, level.Keys)
-		level.Filter = own.stats()
-		s.Levels, s.DiskBytes = append(s.Levels, level), s.DiskBytes+level.Bytes
+		var own filterSums
+		own.add(&raw.Levels[number])
+		all.add(&raw.Levels[number])
+		s.Levels = append(s.Levels, LevelStats{size.Tables, size.Keys, size.Bytes, own.stats()})
+		s.DiskBytes += size.Bytes
 	}
 	s.Filter = all.stats()
 	return s
 }
 
+func writeStatsOf(raw *engine.Stats) WriteStats {
+	written := raw.LogBytes + raw.Flushes.Bytes + raw.Compactions.Bytes + raw.ManifestBytes
+	return WriteStats{
+		UserBytes: raw.UserBytes, LogBytes: raw.LogBytes, LogSyncs: raw.LogSyncs, ManifestBytes: raw.ManifestBytes,
+		Flushes: WorkStats(raw.Flushes), Compactions: WorkStats(raw.Compactions),
+		Amplification: ratio(float64(written), float64(raw.UserBytes)),
+	}
+}
+
 type filterSums struct {
-	FilterStats
-	keys, setBits uint64
+	version.Filters
+	skips, falsePositives, truePositives uint64
 	// An absent key is checked once in each run, so each run weighs the same.
 	runs, rates float64
 }
 
-func (f *filterSums) add(level *engine.LevelStats, number int, levelKeys uint64) {
-	f.Checks += level.Skips + level.FalsePositives + level.TruePositives
-	f.Skips += level.Skips
-	f.FalsePositives += level.FalsePositives
-	for _, t := range level.Tables {
-		if !t.Filter.Usable() {
-			continue
-		}
-		weight := 1.0
-		if number > 0 {
-			weight = ratio(float64(t.Keys), float64(levelKeys))
-		}
-		f.runs, f.rates = f.runs+weight, f.rates+weight*t.ExpectedRate
-		f.keys, f.setBits = f.keys+t.Filter.Keys, f.setBits+t.Filter.SetBits
-		f.Bytes, f.BuildTime = f.Bytes+t.Filter.Bytes(), f.BuildTime+t.Filter.BuildTime
+func (f *filterSums) add(level *engine.LevelStats) {
+	f.skips += level.Skips
+	f.falsePositives += level.FalsePositives
+	f.truePositives += level.TruePositives
+	for _, run := range level.Runs {
+		f.Add(&run.Filters)
+		f.runs += ratio(run.Filters.Weight, float64(run.Keys))
+		f.rates += ratio(run.Filters.WeightedRate, float64(run.Keys))
 	}
 }
 
 func (f *filterSums) stats() FilterStats {
-	s, bits := f.FilterStats, 8*float64(f.Bytes)
-	s.BitsPerKey, s.FillRatio = ratio(bits, float64(f.keys)), ratio(float64(f.setBits), bits)
-	s.ExpectedRate = ratio(f.rates, f.runs)
-	s.MeasuredRate = ratio(float64(s.FalsePositives), float64(s.FalsePositives+s.Skips))
-	return s
+	bits := 8 * float64(f.Bytes)
+	return FilterStats{
+		Checks: f.skips + f.falsePositives + f.truePositives, Skips: f.skips, FalsePositives: f.falsePositives,
+		Bytes: f.Bytes, BitsPerKey: ratio(bits, float64(f.Keys)), FillRatio: ratio(float64(f.SetBits), bits),
+		ExpectedRate: ratio(f.rates, f.runs),
+		MeasuredRate: ratio(float64(f.falsePositives), float64(f.falsePositives+f.skips)),
+		BuildTime:    f.BuildTime,
+	}
 }
 
 // ratio is 0 for an empty whole, since JSON has no NaN.

@@ -55,7 +55,7 @@ func TestStatsAgreeWithTheFileSystem(t *testing.T) {
 		require.InEpsilon(t, w.UserBytes, w.LogBytes, 0.1)
 		require.Equal(t, fs.Bytes(faultfs.Write), w.Flushes.Bytes+w.Compactions.Bytes)
 		require.Positive(t, w.Compactions.Count)
-		require.InEpsilon(t, float64(fs.Bytes(faultfs.Write)+w.LogBytes)/float64(w.UserBytes), w.Amplification, 1e-9)
+		require.InEpsilon(t, float64(fs.Bytes(faultfs.Write)+w.LogBytes+w.ManifestBytes)/float64(w.UserBytes), w.Amplification, 1e-9)
 
 		require.Greater(t, s.Memory.FilterAndIndexBytes, s.Filter.Bytes)
 		used := s.Memory.MemtableBytes + s.Memory.FilterAndIndexBytes + s.Memory.CacheBytes

@@ -4,16 +4,12 @@
 package compaction
 
 import (
-	"bytes"
-	"sort"
+	"slices"
+
+	"github.com/tamisdb/tamis/internal/version"
 )
 
-const (
-	numLevels = 7
-	lastLevel = numLevels - 1
-	// levelRatio is how many times larger each level is than the one above.
-	levelRatio = 10
-)
+const numLevels = version.NumLevels
 
 // Table is what planning needs to know of a table.
 type Table struct {
@@ -32,85 +28,38 @@ type Table struct {
 // tables may overlap. Each other level is in key order, and older than those above it.
 type Levels [numLevels][]Table
 
-// span is the keys from smallest to largest, both included.
-type span struct{ smallest, largest []byte }
-
 // Span returns the smallest and the largest key of all the tables.
 func (l *Levels) Span() (smallest, largest []byte) {
-	first := true
-	for _, level := range l {
-		for _, t := range level {
-			if first || bytes.Compare(t.Smallest, smallest) < 0 {
-				smallest = t.Smallest
-			}
-			if first || bytes.Compare(t.Largest, largest) > 0 {
-				largest = t.Largest
-			}
-			first = false
+	tables := slices.Concat(l[:]...)
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	all := tables[0].span()
+	for i := range tables {
+		all = all.Join(tables[i].span())
+	}
+	return all.Smallest, all.Largest
+}
+
+func (t *Table) span() version.Span { return version.Span{Smallest: t.Smallest, Largest: t.Largest} }
+
+// described is a caller's levels in the form that the store plans on.
+type described struct {
+	*version.Version
+	originals map[*version.Table]Table
+}
+
+func describe(l *Levels) described {
+	var edit version.Edit
+	originals := map[*version.Table]Table{}
+	for level, tables := range l {
+		for _, original := range tables {
+			t := &version.Table{BitsPerKey: original.BitsPerKey, Dead: version.Dead{Bytes: original.DeadBytes}}
+			t.ID, t.Smallest, t.Largest = original.ID, original.Smallest, original.Largest
+			t.Bytes, t.Keys = original.Bytes, original.Keys
+			edit.Added[level] = append(edit.Added[level], t)
+			originals[t] = original
 		}
 	}
-	return smallest, largest
-}
-
-func (l *Levels) span() span {
-	smallest, largest := l.Span()
-	return span{smallest, largest}
-}
-
-func (t *Table) span() span { return span{t.Smallest, t.Largest} }
-
-func (s span) overlaps(other span) bool {
-	return bytes.Compare(s.smallest, other.largest) <= 0 && bytes.Compare(other.smallest, s.largest) <= 0
-}
-
-// overlapBounds returns the positions of the tables that overlap s, in a level above 0.
-func (l *Levels) overlapBounds(level int, s span) (from, to int) {
-	tables := l[level]
-	from = sort.Search(len(tables), func(i int) bool { return bytes.Compare(tables[i].Largest, s.smallest) >= 0 })
-	to = sort.Search(len(tables), func(i int) bool { return bytes.Compare(tables[i].Smallest, s.largest) > 0 })
-	return from, to
-}
-
-func (l *Levels) overlapping(level int, s span) []Table {
-	from, to := l.overlapBounds(level, s)
-	return l[level][from:to]
-}
-
-// bytesBeneath returns the size of all that overlaps s in the levels under level.
-func (l *Levels) bytesBeneath(level int, s span) (total int64) {
-	for level++; level < numLevels; level++ {
-		total += sizeOf(l.overlapping(level, s))
-	}
-	return total
-}
-
-func (l *Levels) bytes() (total int64) {
-	for _, level := range l {
-		total += sizeOf(level)
-	}
-	return total
-}
-
-func sizeOf(tables []Table) (total int64) {
-	for i := range tables {
-		total += tables[i].Bytes
-	}
-	return total
-}
-
-func keysOf(tables []Table) (total int64) {
-	for i := range tables {
-		total += int64(tables[i].Keys)
-	}
-	return total
-}
-
-// targets derives each level's size from the last one's. A level too small to
-// be worth a run gets 0, and stays empty.
-func (l *Levels) targets(tableBytes int64) (sizes [numLevels]int64) {
-	smallest := max(min(tableBytes/8, 256<<10), 1)
-	for level, size := lastLevel, sizeOf(l[lastLevel]); level > 0 && size >= smallest; level, size = level-1, size/levelRatio {
-		sizes[level] = size
-	}
-	return sizes
+	return described{version.New(&edit), originals}
 }

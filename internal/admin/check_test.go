@@ -75,6 +75,7 @@ func TestCheckHoldsTablesToTheManifest(t *testing.T) {
 		disk := start.Kill()
 		m := manifestOf(t, disk, source)
 		change(m)
+		m.Edits, m.NextID = m.NextID, m.NextID+1 // m has the edits so far
 		_, err := storedir.Dir{FS: disk, Path: source}.WriteManifest(m)
 		require.NoError(t, err)
 		err = openReadOnly(t, disk, source).Check(t.Context())

@@ -100,7 +100,7 @@ func (t *target) addUnflushed(ctx context.Context, e *engine.Engine, m *manifest
 			cursors = append(cursors, source.Cursor)
 		}
 	}
-	tables, err := t.writeTables(ctx, merge.NewStream(cursors, entry.Range{}), 0)
+	tables, err := t.writeTables(ctx, merge.NewStream(cursors, entry.Range{}), nil)
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,8 @@ func (l *Loader) writeRanges(runs []*run, ranges []entry.Range) ([]manifest.Tabl
 	for i, bounds := range ranges {
 		workers.Go(func() {
 			var err error
-			if tables[i], err = l.writeTables(ctx, mergeRange(runs, l.chunk, bounds), l.TableBytes()); err != nil {
+			tables[i], err = l.writeTables(ctx, mergeRange(runs, l.chunk, bounds), l.growingTables)
+			if err != nil {
 				fail(err)
 			}
 		})

@@ -193,13 +193,21 @@ func (t *target) removeStore() error {
 // fillLastLevel returns the manifest of a store that holds just a stream.
 func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (m *manifest.Manifest, err error) {
 	m = &manifest.Manifest{Options: t.Recorded()}
-	m.Levels[lastLevel], err = t.writeTables(ctx, in, t.TableBytes())
+	m.Levels[lastLevel], err = t.writeTables(ctx, in, t.growingTables)
 	return m, err
 }
 
-// writeTables writes a stream as tables of about tableBytes each, or as one if that is 0.
-func (t *target) writeTables(ctx context.Context, in entry.Stream, tableBytes int64) ([]manifest.Table, error) {
+// writeTables takes limit as build.Options does.
+func (t *target) writeTables(ctx context.Context, in entry.Stream, limit func(int64) build.Limit) ([]manifest.Table, error) {
 	options := t.BuildOptions(t.Dir, t.newID, t.BitsPerKey)
-	options.TableBytes = tableBytes
+	options.Limit = limit
 	return build.Tables(ctx, in, options)
+}
+
+// growingTables lets tables grow with their level, as they do in compactions. The hashes
+// of a table's keys take half of TableBytes at most.
+func (t *target) growingTables(writtenBytes int64) build.Limit {
+	const hashBytes = 8
+	policy := t.Policy()
+	return build.Limit{Bytes: max(policy.TableBytesIn(writtenBytes), t.TableBytes()), Entries: t.TableBytes() / 2 / hashBytes}
 }

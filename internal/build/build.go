@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
-	"sync/atomic"
+	"sort"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
@@ -21,8 +23,6 @@ const (
 	checkEntries = 256
 	// writebackBytes is how much may gather before the disk is set to work on it.
 	writebackBytes = 2 << 20
-	// keyMemoryBytes is what a key costs in memory until its table is finished.
-	keyMemoryBytes = 16
 )
 
 // Options says where and how to write tables.
@@ -31,20 +31,31 @@ type Options struct {
 	Dir   string
 	NewID func() uint64
 	Table sstable.WriterOptions
-	// TableBytes is the size at which a new table starts, at the next key. 0 makes one table.
-	TableBytes int64
-	// Progress, if not nil, is set to the number of entries in the table so far.
-	Progress *atomic.Int64
+	// Limit is asked before each table, with the bytes of those before it. Nil makes one table.
+	Limit func(writtenBytes int64) Limit
+	// Cuts ascends. No table has keys both before a cut, and at or after it.
+	Cuts [][]byte
 }
+
+// A Limit is where a table ends: at the next key once it has Bytes, or Entries, each of
+// which takes memory until then.
+type Limit struct{ Bytes, Entries int64 }
 
 // Tables writes all of in, and syncs each file but not the directory. After an
 // error it removes what it wrote, as far as it can.
 func Tables(ctx context.Context, in entry.Stream, o Options) ([]manifest.Table, error) {
 	var outputs []manifest.Table
+	var writtenBytes int64
 	var err error
 	for e := in.Next(); e != nil && err == nil; {
-		outputs = append(outputs, manifest.Table{ID: o.NewID()})
-		e, err = o.writeTable(ctx, e, in, &outputs[len(outputs)-1])
+		limit := Limit{math.MaxInt64, math.MaxInt64}
+		if o.Limit != nil {
+			limit = o.Limit(writtenBytes)
+		}
+		out := manifest.Table{ID: o.NewID()}
+		e, err = o.writeTable(ctx, e, in, limit, &out)
+		outputs = append(outputs, out)
+		writtenBytes += out.Bytes
 	}
 	if err == nil {
 		err = in.Err()
@@ -68,43 +79,49 @@ func (o Options) path(id uint64) string {
 }
 
 // writeTable starts with e, and returns the first entry that it left.
-func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream, out *manifest.Table) (*entry.Entry, error) {
+func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream, limit Limit, out *manifest.Table) (*entry.Entry, error) {
 	file, err := o.FS.Create(o.path(out.ID))
 	if err != nil {
 		return nil, fmt.Errorf("create table: %w", err)
 	}
 	w := sstable.NewWriter(&Appender{File: file}, o.Table)
-	if e, err = o.fill(ctx, w, e, in); err == nil {
+	e, err = o.fill(ctx, w, e, in, limit)
+	if err == nil {
 		out.Info, err = w.Finish()
 		out.Identity = w.Identity()
 	}
 	if err == nil {
 		out.Bytes, err = w.Size(), file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, fmt.Errorf("write table %s: %w", o.path(out.ID), err)
 	}
 	return e, nil
 }
 
-func (o Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in entry.Stream) (*entry.Entry, error) {
-	var finalKey []byte // once the table is full; all versions of this key still go in
-	unchecked := 0
-	for count := int64(1); e != nil && (finalKey == nil || bytes.Equal(e.Key, finalKey)); count, e = count+1, in.Next() {
+func (o Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in entry.Stream, limit Limit) (*entry.Entry, error) {
+	var end []byte // the first key that the table does not take, once that is known
+	if i := sort.Search(len(o.Cuts), func(i int) bool { return bytes.Compare(o.Cuts[i], e.Key) > 0 }); i < len(o.Cuts) {
+		end = o.Cuts[i]
+	}
+	var entries int64
+	uncheckedBytes := 0
+	for e != nil && (end == nil || bytes.Compare(e.Key, end) < 0) {
 		if err := w.Add(e); err != nil {
 			return nil, err
 		}
-		if o.TableBytes > 0 && finalKey == nil && max(w.Size(), count*keyMemoryBytes) >= o.TableBytes {
-			finalKey = append([]byte{}, e.Key...)
+		entries++
+		if w.Size() >= limit.Bytes || entries >= limit.Entries {
+			end = keys.After(e.Key) // all versions of this key still go in
 		}
-		if unchecked += len(e.Key) + len(e.Value); count%checkEntries == 0 || unchecked > writebackBytes {
-			if o.Progress != nil {
-				o.Progress.Store(count)
-			}
-			if unchecked = 0; ctx.Err() != nil {
+		uncheckedBytes += len(e.Key) + len(e.Value)
+		if entries%checkEntries == 0 || uncheckedBytes > writebackBytes {
+			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
+			uncheckedBytes = 0
 		}
+		e = in.Next()
 	}
 	return e, nil
 }

@@ -19,20 +19,29 @@ import (
 // entries has many versions of each key, the empty one included.
 var entries = testkit.Sorted(testkit.Writes(testkit.Rand(1), testkit.ShortKey, 2000))
 
-func options(fs vfs.FS, tableBytes int64) build.Options {
+var (
+	unlimited = build.Limit{Bytes: 1 << 40, Entries: 1 << 40}
+	small     = build.Limit{Bytes: 16 << 10, Entries: 1 << 40}
+)
+
+func options(fs vfs.FS, limit build.Limit) build.Options {
 	var id uint64
-	return build.Options{FS: fs, Dir: ".", TableBytes: tableBytes, Table: sstable.WriterOptions{BitsPerKey: 10}, NewID: func() uint64 {
-		id++
-		return id
-	}}
+	return build.Options{
+		FS: fs, Dir: ".", Table: sstable.WriterOptions{BitsPerKey: 10},
+		Limit: func(int64) build.Limit { return limit },
+		NewID: func() uint64 {
+			id++
+			return id
+		},
+	}
 }
 
 func TestTablesAreSyncedAndNeverSplitAKey(t *testing.T) {
-	for tableBytes, tables := range map[int64][2]int{0: {1, 1}, 1: {85, 85}, 16 << 10: {3, 6}} {
+	for limit, tables := range map[build.Limit][2]int{unlimited: {1, 1}, {Bytes: 1 << 40, Entries: 1}: {85, 85}, small: {3, 6}} {
 		disk := faultfs.NewDisk()
-		outputs, err := build.Tables(t.Context(), &testkit.Cursor{Entries: entries}, options(disk, tableBytes))
+		outputs, err := build.Tables(t.Context(), &testkit.Cursor{Entries: entries}, options(disk, limit))
 		require.NoError(t, err)
-		require.True(t, tables[0] <= len(outputs) && len(outputs) <= tables[1], "%d tables of %d bytes", len(outputs), tableBytes)
+		require.True(t, tables[0] <= len(outputs) && len(outputs) <= tables[1], "%d tables of %+v", len(outputs), limit)
 		require.NoError(t, disk.SyncDir("."))
 		disk = disk.PowerCutKeeping(nil, 0)
 
@@ -49,9 +58,18 @@ func TestTablesAreSyncedAndNeverSplitAKey(t *testing.T) {
 	}
 }
 
+func TestTablesEndAtCuts(t *testing.T) {
+	o := options(vfs.NewMem(), unlimited)
+	o.Cuts = [][]byte{entries[500].Key, entries[1500].Key}
+	outputs, err := build.Tables(t.Context(), &testkit.Cursor{Entries: entries}, o)
+	require.NoError(t, err)
+	require.Len(t, outputs, 3)
+	require.Equal(t, o.Cuts, [][]byte{outputs[1].Smallest, outputs[2].Smallest})
+}
+
 func TestNoEntriesMakeNoTable(t *testing.T) {
 	counter := faultfs.Count(vfs.NewMem(), "")
-	outputs, err := build.Tables(t.Context(), new(testkit.Cursor), options(counter, 0))
+	outputs, err := build.Tables(t.Context(), new(testkit.Cursor), options(counter, unlimited))
 	require.NoError(t, err)
 	require.Empty(t, outputs)
 	require.Zero(t, counter.Calls(faultfs.Create))
@@ -60,7 +78,7 @@ func TestNoEntriesMakeNoTable(t *testing.T) {
 func requireFailsCleanly(ctx context.Context, t *testing.T, in entry.Stream, fs vfs.FS) {
 	t.Helper()
 	counter := faultfs.Count(fs, "")
-	outputs, err := build.Tables(ctx, in, options(counter, 16<<10))
+	outputs, err := build.Tables(ctx, in, options(counter, small))
 	require.ErrorIs(t, err, testkit.ErrInjected)
 	require.Empty(t, outputs)
 	open, _ := counter.OpenFiles()

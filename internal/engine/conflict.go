@@ -1,55 +1,92 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/internal/version"
 	"github.com/tamisdb/tamis/memtable"
 	"github.com/tamisdb/tamis/sstable"
 )
 
-// Changes tells what has been written after some moment, visible yet or not. It
-// is for use while no write is admitted, in commit.Write.Validate.
+// A Watch finds the writes after some moment in two parts, so that no file is read
+// while writers wait: those in tables at its start, and all later ones in memory.
 //
-// It keeps no list of writes, and reads the store instead. So unless a snapshot
-// holds that moment, its answers are right only while Flushed is false.
+// It keeps no list of writes, and reads the store instead. So its part in tables
+// is right only if a TransactionSnapshot holds that moment.
+type Watch struct {
+	engine *Engine
+	pin    pin
+	since  uint64
+}
+
+// Watch starts one on the writes after since. Close it afterwards.
+func (e *Engine) Watch(since uint64) *Watch {
+	w := &Watch{engine: e, since: since}
+	e.pin(&w.pin, filesPin)
+	return w
+}
+
+// Close lets go of the store's files and memtables.
+func (w *Watch) Close() { w.engine.unpin(&w.pin) }
+
+// InTables returns the writes that were flushed at the watch's start, and false if there are none.
+func (w *Watch) InTables() (Changes, bool) {
+	v := w.pin.view
+	return Changes{engine: w.engine, since: w.since, runs: v.runs}, v.Flushed > w.since
+}
+
+// InMemory returns all the others, visible yet or not, for commit.Write.Validate. It
+// reports false if so much has been flushed meanwhile that a new watch is needed.
+func (w *Watch) InMemory(pending tombstone.Set) (Changes, bool) {
+	changes, _ := w.engine.Unflushed(w.since, pending)
+	earlier, present := w.pin.view.layers, changes.layers
+	for i := range earlier {
+		if !hasLayer(present, &earlier[i]) {
+			changes.layers = append(slices.Clip(changes.layers), earlier[i])
+		}
+	}
+	if len(earlier) == 0 { // the store was about to resume
+		return changes, false
+	}
+	return changes, hasLayer(present, &earlier[0]) || present[len(present)-1].previousLogID == earlier[0].logID
+}
+
+// Unflushed returns the writes after since that are in memory, visible yet or not, and
+// whether that is all of them. It is for commit.Write.Validate, which gives pending.
+func (e *Engine) Unflushed(since uint64, pending tombstone.Set) (changes Changes, all bool) {
+	v := e.view.Load()
+	deletes := tombstone.Stack{}.Over(pending).Over(v.deletes...)
+	return Changes{engine: e, since: since, deletes: deletes, layers: v.layers}, v.Flushed <= since
+}
+
+// Changes is some of the writes after a moment.
 type Changes struct {
 	engine  *Engine
-	pin     pin
 	since   uint64
 	deletes tombstone.Stack
+	layers  []layer
+	runs    []version.Run
 }
-
-// Changes returns the writes after since. Close it afterwards.
-func (e *Engine) Changes(since uint64, pending tombstone.Set) *Changes {
-	c := &Changes{engine: e, since: since}
-	e.pin(&c.pin, true)
-	c.deletes = tombstone.Stack{}.Over(pending).Over(c.pin.deletes...)
-	return c
-}
-
-// Close lets go of the store's files.
-func (c *Changes) Close() { c.engine.unpin(&c.pin) }
-
-// Flushed reports whether some of the writes have gone to tables.
-func (c *Changes) Flushed() bool { return c.pin.view.flushed > c.since }
 
 // Key reports whether key was written.
 func (c *Changes) Key(key []byte) (bool, error) {
-	v, hash := c.pin.view, bloom.Hash(key)
+	hash := bloom.Hash(key)
 	if c.deletes.NewestOver(key) > c.since {
 		return true, nil
 	}
-	for i := range v.layers {
-		if _, version, found := v.layers[i].Table.Get(key, hash, entry.MaxSeq); found {
-			return version.Seq > c.since, nil
+	for i := range c.layers {
+		if _, newest, found := c.layers[i].Table.Get(key, hash, entry.MaxSeq); found {
+			return newest.Seq > c.since, nil
 		}
 	}
-	for i := range v.runs {
-		if t := v.runs[i].find(key); t != nil && t.MaxSeq > c.since {
+	for _, run := range c.runs {
+		if t := run.Find(key); t != nil && t.MaxSeq > c.since {
 			lookup := sstable.Lookup{Hash: hash, MaxSeq: entry.MaxSeq}
-			if _, _, err := t.search(nil, key, &lookup); lookup.Found || err != nil {
+			if _, _, err := searchTable(t, nil, key, &lookup); lookup.Found || err != nil {
 				return lookup.Version.Seq > c.since, err
 			}
 		}
@@ -60,29 +97,19 @@ func (c *Changes) Key(key []byte) (bool, error) {
 // Range reports whether any key in r was written. It may overlook the deletion
 // of a key that was dead at now already.
 func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
-	v, gaps := c.pin.view, &c.engine.Commits.Gaps
-	if gap := gaps.Find(r.Start, false, c.since, now); gap != nil {
-		if r.Start = gap.End; len(r.Start) == 0 {
-			return false, nil
-		}
-	}
-	if gap := gaps.Find(r.End, true, c.since, now); gap != nil {
-		if r.End = gap.Start; len(r.End) == 0 {
-			return false, nil
-		}
-	}
-	if keys.Empty(r) {
+	r, left := c.withoutGaps(r, now)
+	if !left {
 		return false, nil
 	}
-	if c.deletes.NewerThan(c.since, r) || v.layersChanged(r, c.since) {
+	if c.deletes.NewerThan(c.since, r) || layersChanged(c.layers, r, c.since) {
 		return true, nil
 	}
-	for i := range v.runs {
-		for _, t := range v.runs[i].within(r) {
+	for _, run := range c.runs {
+		for t := range run.Tables(run.Within(r)) {
 			if t.MaxSeq <= c.since {
 				continue
 			}
-			if changed, err := holdsNewer(t.reader.Cursor(), r, c.since); changed || err != nil {
+			if changed, err := holdsNewer(t.Reader.Cursor(), r, c.since); changed || err != nil {
 				return changed, err
 			}
 		}
@@ -90,9 +117,27 @@ func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
 	return false, nil
 }
 
-func (v *view) layersChanged(r entry.Range, since uint64) bool {
-	for i := range v.layers {
-		if l := &v.layers[i]; (!l.frozen || l.Seq > since) && memtableChanged(l.Table, r, since) {
+// withoutGaps cuts known gaps off both ends of a range, and reports whether any key is left.
+func (c *Changes) withoutGaps(r entry.Range, now int64) (rest entry.Range, left bool) {
+	gaps := &c.engine.Commits.Gaps
+	if gap := gaps.Find(r.Start, false, c.since, now); gap != nil {
+		if len(gap.End) == 0 {
+			return r, false
+		}
+		r.Start = gap.End
+	}
+	if gap := gaps.Find(r.End, true, c.since, now); gap != nil {
+		if len(gap.Start) == 0 {
+			return r, false
+		}
+		r.End = gap.Start
+	}
+	return r, !keys.Empty(r)
+}
+
+func layersChanged(layers []layer, r entry.Range, since uint64) bool {
+	for i := range layers {
+		if l := &layers[i]; (!l.frozen || l.Seq > since) && memtableChanged(l.Table, r, since) {
 			return true
 		}
 	}

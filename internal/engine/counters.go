@@ -2,7 +2,6 @@ package engine
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -52,32 +51,3 @@ func (s *stripe) countFilter(level int, outcome Outcome) {
 		f.truePositives.Add(1)
 	}
 }
-
-// workCounters is what background work has done since Open. It is under Engine.mu.
-type workCounters struct {
-	Flushes, Compactions Work
-
-	MemtableSlowdowns, MemtableStops, Level0Slowdowns, Level0Stops Stall
-
-	LastError     error
-	LastErrorTime time.Time
-}
-
-// Work sums up flushes or compactions.
-type Work struct {
-	Count uint64
-	Bytes int64
-	Time  time.Duration
-}
-
-func (w *Work) add(written []*table, took time.Duration) {
-	*w = Work{w.Count + 1, w.Bytes + sizeOf(written), w.Time + took}
-}
-
-// Stall sums up the waits of writers for one cause.
-type Stall struct {
-	Count uint64
-	Time  time.Duration
-}
-
-func (s *Stall) add(waited time.Duration) { *s = Stall{s.Count + 1, s.Time + waited} }

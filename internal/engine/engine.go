@@ -1,5 +1,5 @@
-// Package engine is the store behind the public API. It opens a directory,
-// answers reads from an immutable view, and schedules flushes and compactions.
+// Package engine is the store behind the public API. It opens a directory, answers reads
+// from an immutable view, and joins the commit pipeline to the catalog and the jobs.
 //
 // A write's way is in package commit; a read's starts in get.go.
 package engine
@@ -9,44 +9,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/jobs"
+	"github.com/tamisdb/tamis/internal/ledger"
+	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
-	"github.com/tamisdb/tamis/vfs"
 )
 
-// Config is the store's options, checked and with the defaults filled in.
-type Config struct {
-	Dir           string
-	FS            vfs.FS
-	Logger        *slog.Logger
-	MemoryBytes   int64
-	MemtableBytes int64
-	MaxOpenFiles  int
-	Compress      bool
-	BitsPerKey    float64 // 0: build no filter, and ask none
-	TunedFilters  bool
-	PrefixLen     int
-	ReadOnly      bool
-	MustExist     bool
-	// Report returns what a writer leaves in the directory for other processes to read.
-	Report func(Stats) ([]byte, error)
-}
-
-// TableBytes returns the size at which a compaction starts a new table.
-func (c *Config) TableBytes() int64 { return c.MemtableBytes / 2 }
-
-// Engine is an open store.
-//
-// Lock order: compactMu, installMu or sweepMu, the pipeline's lock, mu, pins.mu.
+// Engine is an open store. docs/architecture.md gives its goroutines, and the order of its locks.
 type Engine struct {
 	// Read by every Get.
 	view    atomic.Pointer[view]
@@ -55,72 +32,74 @@ type Engine struct {
 	reads   *readCounters
 
 	// Fixed at Open.
-	Config   Config
-	dir      storedir.Dir
-	storeID  uint64
-	recorded *manifest.Options
-	unknown  []byte
-	lock     io.Closer
-	cache    *sstable.Cache
-	files    *filepool.Pool
-	sweepDue chan struct{}   // holds a token when there are new obsolete files
-	life     context.Context // ends when Close starts
-	endLife  context.CancelCauseFunc
+	Config  Config
+	dir     storedir.Dir
+	lock    io.Closer
+	cache   *sstable.Cache
+	files   *filepool.Pool
+	ledger  *ledger.Ledger
+	catalog *catalog.Catalog
+	jobs    *jobs.Scheduler
+	life    context.Context // ends when Close starts
+	endLife context.CancelCauseFunc
 
 	// Synchronised on their own.
-	lastID        atomic.Uint64
-	flushProgress atomic.Int64
-	pauseDue      atomic.Int64
-	scanned       atomic.Bool // an iterator was opened since the last tick
-	pins          pins
-	workers       sync.WaitGroup
-	closeOnce     sync.Once
-	compactMu     semaphore  // one compaction at a time
-	installMu     sync.Mutex // one change of the manifest at a time
+	pins       pins
+	upkeep     upkeep
+	goroutines sync.WaitGroup
+	closeOnce  sync.Once
 
-	sweepMu sync.Mutex // one round of deletions at a time
-	swept   bool       // Close has done the last, and the directory may be someone else's
-
-	mu      sync.Mutex
-	changed chan struct{} // closed and replaced when the view, or anything below, changes
-	failure error         // why writes are refused until the store resumes
-	schedule
-	garbage
-	work workCounters
+	mu     monitor.Monitor // held to replace the view
+	health health
 }
 
 // Open opens or creates the store.
 func Open(config Config) (*Engine, error) {
-	e := &Engine{Config: config, reads: new(readCounters), changed: make(chan struct{}), sweepDue: make(chan struct{}, 1)}
-	e.compactMu = make(semaphore, 1)
-	e.life, e.endLife = context.WithCancelCause(context.Background())
-	e.cache = sstable.NewCache(config.MemoryBytes, config.residentBytes())
-	e.files = filepool.New(config.FS, config.openTables())
-
-	e.dir = storedir.Dir{FS: config.FS, Path: config.Dir}
-	var err error
-	if config.ReadOnly {
-		e.lock, err = e.dir.ClaimReader()
-	} else {
-		e.lock, err = e.dir.ClaimWriter(config.MustExist)
-	}
-	if err == nil {
-		err = e.recover()
-	}
-	if err == nil && !config.ReadOnly {
-		err = e.resume()
-	}
-	if err != nil {
+	e := newEngine(config)
+	if err := e.start(); err != nil {
 		e.endLife(err)
 		_ = e.release() // the first error says more
 		return nil, err
 	}
-	if !config.ReadOnly {
-		e.workers.Go(e.flushLoop)
-		e.workers.Go(e.compactLoop)
-		e.workers.Go(e.housekeepLoop)
-	}
 	return e, nil
+}
+
+func newEngine(config Config) *Engine {
+	e := &Engine{Config: config, reads: new(readCounters), dir: storedir.Dir{FS: config.FS, Path: config.Dir}}
+	e.life, e.endLife = context.WithCancelCause(context.Background())
+	e.cache = sstable.NewCache(config.MemoryBytes, 0)
+	e.ledger = ledger.New(config.budget(), e.cache)
+	e.files = filepool.New(config.FS, config.openTables())
+	e.upkeep.written, e.upkeep.unpinned = monitor.NewBell(), monitor.NewBell()
+	return e
+}
+
+func (e *Engine) start() (err error) {
+	if e.Config.ReadOnly {
+		if e.lock, err = e.dir.ClaimReader(); err != nil {
+			return err
+		}
+		_, err = e.recover()
+		return err
+	}
+	if e.lock, err = e.dir.ClaimWriter(e.Config.MustExist); err != nil {
+		return err
+	}
+	found, err := e.recover()
+	if err != nil {
+		return err
+	}
+	if err := e.tidyDirectory(found); err != nil {
+		return err
+	}
+	if err := e.resume(); err != nil {
+		return err
+	}
+	e.jobs.Start()
+	e.goroutines.Go(e.flushLoop)
+	e.goroutines.Go(e.upkeepLoop)
+	e.goroutines.Go(func() { e.catalog.SweepUntil(e.life) })
+	return nil
 }
 
 // Close makes all writes durable and lets go of everything. Only the first
@@ -130,9 +109,9 @@ func (e *Engine) Close() (err error) {
 		e.closed.Store(true)
 		e.endLife(errs.ErrClosed)
 		e.Commits.Refuse(errs.ErrClosed)
-		e.workers.Wait()
-		e.compactMu.Lock()
-		defer e.compactMu.Unlock()
+		e.jobs.Cancel()
+		e.jobs.Wait()
+		e.goroutines.Wait()
 		if !e.Config.ReadOnly {
 			err = e.shutDown()
 		}
@@ -143,32 +122,27 @@ func (e *Engine) Close() (err error) {
 
 // shutDown flushes everything, so that the next Open has no log to replay.
 func (e *Engine) shutDown() error {
+	defer e.removeReport()
 	err := e.flushAll()
-	if err != nil {
-		if sealErr := e.Commits.Seal(); sealErr != nil {
-			err = fmt.Errorf("writes that were not Synced may be lost: %w", errors.Join(err, sealErr))
-		} else {
-			err = fmt.Errorf("all writes are safe in the log, but flushing them failed: %w", err)
-		}
+	if err == nil {
+		return nil
 	}
-	e.files.Close()
-	e.pins.abandon()
-	e.sweep()
-	e.sweepMu.Lock()
-	e.swept = true
-	e.sweepMu.Unlock()
-	e.removeReport()
-	return err
+	if sealErr := e.Commits.Seal(); sealErr != nil {
+		return fmt.Errorf("writes that were not Synced may be lost: %w", errors.Join(err, sealErr))
+	}
+	return fmt.Errorf("all writes are safe in the log, but flushing them failed: %w", err)
 }
 
 func (e *Engine) release() error {
 	e.files.Close()
+	e.pins.abandon()
 	if v := e.view.Load(); v != nil {
 		for _, l := range v.layers {
 			e.Commits.CloseLog(l.logID)
 		}
+		e.catalog.Close()
 	}
-	e.cache.Resize(0, 0)
+	e.ledger.Close()
 	if e.lock == nil {
 		return nil
 	}
@@ -187,54 +161,4 @@ func (e *Engine) Writable() error {
 		return errs.ErrReadOnly
 	}
 	return nil
-}
-
-func (e *Engine) newID() uint64 { return e.lastID.Add(1) }
-
-func (e *Engine) path(name string) string { return filepath.Join(e.Config.Dir, name) }
-
-func (e *Engine) logPath(id uint64) string { return e.dir.LogPath(id) }
-
-// update changes what mu guards, and wakes all who await.
-func (e *Engine) update(change func()) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	change()
-	close(e.changed)
-	e.changed = make(chan struct{})
-}
-
-// await returns once done, which runs under mu, reports true or an error.
-func (e *Engine) await(ctx context.Context, done func() (bool, error)) error {
-	for {
-		e.mu.Lock()
-		ok, err := done()
-		changed := e.changed
-		e.mu.Unlock()
-		if ok || err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-e.life.Done():
-			return errs.ErrClosed
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-// A semaphore is a mutex for which a wait can be given up.
-type semaphore chan struct{}
-
-func (s semaphore) Lock()   { s <- struct{}{} }
-func (s semaphore) Unlock() { <-s }
-
-func (s semaphore) lockUnlessDone(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -2,16 +2,11 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/tamisdb/tamis/compaction"
 	"github.com/tamisdb/tamis/entry"
-	"github.com/tamisdb/tamis/internal/build"
-	"github.com/tamisdb/tamis/internal/keys"
-	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/internal/tombstone"
-	"github.com/tamisdb/tamis/sstable"
+	"github.com/tamisdb/tamis/internal/jobs"
+	"github.com/tamisdb/tamis/internal/monitor"
 )
 
 // Flush returns once all earlier writes are in tables.
@@ -20,93 +15,75 @@ func (e *Engine) Flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = e.await(ctx, func() (bool, error) {
-		if e.view.Load().flushed >= seq {
+	ctx, cancel := monitor.WithEither(ctx, e.life)
+	defer cancel()
+	defer e.catalog.Sweep()
+	return e.mu.Await(ctx, func() (bool, error) {
+		if e.view.Load().Flushed >= seq {
 			return true, nil
 		}
-		return false, e.failure
+		return false, e.health.failure
 	})
-	e.sweep()
-	return err
 }
 
-// rotate first sits out a stall, in which the pipeline would not heed ctx.
+// Compact flushes, and rewrites all that is then in r into the last level.
+func (e *Engine) Compact(ctx context.Context, r entry.Range) error {
+	if err := e.Flush(ctx); err != nil {
+		return err
+	}
+	defer e.catalog.Sweep()
+	return e.jobs.Compact(ctx, r)
+}
+
+// WaitIdle returns once no flush or compaction is due, counting those that a
+// quiet store would start, or when one fails.
+func (e *Engine) WaitIdle(ctx context.Context) error {
+	if err := e.readable(nil); err != nil || e.Config.ReadOnly {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	defer e.catalog.Sweep()
+	totals := e.Commits.Totals()
+	if totals.DeadFrom <= time.Now().UnixNano() || e.worthFlushing(&totals, jobs.Unflushed{Quiet: true}) {
+		if _, err := e.rotate(ctx); err != nil {
+			return err
+		}
+	}
+	return e.jobs.WaitIdle(ctx)
+}
+
+// rotate first sits out a stop, in which the pipeline would not heed ctx.
 func (e *Engine) rotate(ctx context.Context) (uint64, error) {
-	if err := e.await(ctx, func() (bool, error) {
-		cause, err := e.stall()
-		waitingHelps := cause != nil && err == nil && !e.Config.ReadOnly
-		return !waitingHelps, nil
-	}); err != nil {
+	if err := e.Writable(); err != nil {
 		return 0, err
+	}
+	if err := e.jobs.AwaitRoom(ctx, false); err != nil && ctx.Err() != nil {
+		return 0, err // the pipeline knows of any other cause
 	}
 	return e.Commits.Rotate()
 }
 
 // flushLoop flushes frozen layers, and after a failure tries to resume until it can.
 func (e *Engine) flushLoop() {
-	for retry := (backoff{}); ; {
+	for {
 		var failed bool
-		if e.await(e.life, func() (bool, error) {
-			failed = e.failure != nil
+		err := e.mu.Await(e.life, func() (bool, error) {
+			failed = e.health.failure != nil
 			return failed || e.view.Load().oldestFrozen() != nil, nil
-		}) != nil || e.closed.Load() {
+		})
+		switch {
+		case err != nil || e.closed.Load():
 			return
-		}
-		if !failed {
+		case failed:
+			e.keepResuming()
+		default:
 			if err := e.flushOldest(); err != nil {
 				e.fail(err)
 			}
-			continue
 		}
-		if !retry.sleep(e.life) {
-			return
-		}
-		if err := e.recoverFromFailure(); err != nil {
-			e.update(func() { e.noteError("resume", err) })
-			continue
-		}
-		retry = backoff{}
-		e.Config.Logger.Info("tamis: writes resumed", "dir", e.Config.Dir)
 	}
-}
-
-// recoverFromFailure keeps compactions out, so that no other failure can slip in unseen.
-func (e *Engine) recoverFromFailure() error {
-	e.compactMu.Lock()
-	defer e.compactMu.Unlock()
-	defer e.sweep()
-	if err := e.settleDoubt(); err != nil {
-		return err
-	}
-	return e.resume()
-}
-
-// settleDoubt gets rid of the last try's files before the next makes more, or a
-// manifest that keeps failing would fill the disk.
-func (e *Engine) settleDoubt() error {
-	e.mu.Lock()
-	settled := len(e.doubtful) == 0
-	e.mu.Unlock()
-	if settled {
-		return nil
-	}
-	defer e.sweep()
-	return e.install(new(edit))
-}
-
-// fail refuses writes until the store has resumed.
-func (e *Engine) fail(err error) {
-	e.Commits.Refuse(err)
-	e.noteFailure(err)
-}
-
-func (e *Engine) noteFailure(err error) {
-	e.update(func() {
-		if e.failure == nil {
-			e.failure = err
-			e.noteError("writes are refused until the store resumes", err)
-		}
-	})
 }
 
 // flushAll stops the pipeline, which must be refusing writes, and leaves no layer.
@@ -124,75 +101,19 @@ func (e *Engine) flushAll() error {
 
 func (e *Engine) flushOldest() error {
 	v := e.view.Load()
-	ed := &edit{flushed: v.oldestFrozen()}
-	if ed.flushed.Table.Keys() > 0 {
-		if err := e.writeLayer(v, ed); err != nil {
-			return fmt.Errorf("flush: %w", err)
-		}
+	l := v.oldestFrozen()
+	m := &jobs.Memtable{Keys: l.Table.Keys(), Bytes: l.Size(), Deletes: l.Deletes, Seq: l.Seq}
+	if m.Keys > 0 {
+		m.Span.Smallest, m.Span.Largest = l.Table.Bounds()
+		m.Span = m.Span.Clone() // or the jobs' claims would keep the memtable alive
+		m.Entries = l.Table.Versions(l.Seq)
 	}
-	if err := e.install(ed); err != nil {
+	if n := len(v.layers); n > 1 {
+		m.NextLog = v.layers[n-2].logID
+	}
+	if err := e.jobs.Flush(m); err != nil {
 		return err
 	}
-	e.Commits.CloseLog(ed.flushed.logID)
+	e.Commits.CloseLog(l.logID)
 	return nil
-}
-
-func (e *Engine) writeLayer(v *view, ed *edit) error {
-	l, start := ed.flushed, time.Now()
-	smallest, largest := l.Table.Bounds()
-	plan := compaction.PlaceFlush(v.describe(), compaction.Table{
-		Smallest: smallest, Largest: largest, Bytes: l.Table.ChargedBytes(), Keys: uint64(l.Table.Keys()),
-	}, e.limits())
-	h := e.horizon(l.Seq)
-	rules := h.rules(tombstone.Stack{}.Over(l.Deletes, v.ranges), entry.Range{Start: smallest, End: keys.After(largest)}, plan.Bottom)
-
-	options := e.buildOptions(plan.BitsPerKey)
-	options.Progress = &e.flushProgress
-	// Not e.life: Close needs the flush too.
-	outputs, err := build.Tables(context.Background(), compaction.Survivors(l.Table.Versions(l.Seq), rules), options)
-	if err != nil {
-		return err
-	}
-	ed.added, ed.level = e.adopt(outputs, h, -1), plan.Target
-	e.update(func() { e.work.Flushes.add(ed.added, time.Since(start)) })
-	return nil
-}
-
-func (e *Engine) buildOptions(bitsPerKey float64) build.Options {
-	return e.Config.BuildOptions(e.Config.Dir, e.newID, bitsPerKey)
-}
-
-// BuildOptions returns how a store with this configuration writes tables into dir.
-func (c *Config) BuildOptions(dir string, newID func() uint64, bitsPerKey float64) build.Options {
-	return build.Options{
-		FS: c.FS, Dir: dir, NewID: newID,
-		Table: sstable.WriterOptions{Compress: c.Compress, BitsPerKey: bitsPerKey, PrefixLen: c.PrefixLen},
-	}
-}
-
-// adopt readies new tables for the view. What they hide lies in the levels under above.
-func (e *Engine) adopt(outputs []manifest.Table, h horizon, above int) []*table {
-	var tables []*table
-	for _, out := range outputs {
-		t := e.newTable(out)
-		t.AppliedSeq, t.ShadowedBytes = h.oldest(), e.view.Load().shadowedBytes(t, above)
-		tables = append(tables, t)
-	}
-	return tables
-}
-
-// backoff spaces out the tries at something that keeps failing.
-type backoff struct{ delay time.Duration }
-
-// sleep reports false if ctx ended first.
-func (b *backoff) sleep(ctx context.Context) bool {
-	b.delay = min(max(2*b.delay, 2*time.Millisecond), time.Second)
-	timer := time.NewTimer(b.delay)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

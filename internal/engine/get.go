@@ -8,8 +8,13 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
+	"github.com/tamisdb/tamis/internal/jobs"
+	"github.com/tamisdb/tamis/internal/version"
 	"github.com/tamisdb/tamis/sstable"
 )
+
+// maxRuns is how many runs a lookup has room for without allocating.
+const maxRuns = jobs.Level0Stop + version.NumLevels + 3
 
 // Query is the options of one point lookup, and what it found beside the value.
 type Query struct {
@@ -31,7 +36,7 @@ func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
 		v, seq := e.current()
 		deletes := v.deletes
 		if q.At != nil {
-			seq, deletes = q.At.seq, q.At.deletes
+			seq, deletes = q.At.pin.Seq, q.At.pin.Deletes
 		}
 		deletedBelow := deletes.NewestOver(key) // now, since the value may overwrite key
 		counters := e.reads.stripe(q.trace)
@@ -63,7 +68,7 @@ func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
 
 func (q *Query) now() int64 {
 	if q.At != nil {
-		return q.At.now
+		return q.At.pin.Now
 	}
 	return time.Now().UnixNano()
 }
@@ -75,27 +80,29 @@ func (v *view) search(dst, key []byte, lookup *sstable.Lookup, counters *stripe,
 	for i := range v.layers {
 		v.layers[i].Table.Prefetch(lookup.Hash)
 	}
-	var room [maxRuns]*table
-	var oldest *table
+	var room [maxRuns]*version.Table
+	var oldest *version.Table
 	candidates := room[:0]
 	for i := range v.runs {
-		t := v.runs[i].find(key)
-		if candidates = append(candidates, t); t != nil {
-			t.reader.Prefetch(lookup.Hash, nil)
+		t := v.runs[i].Find(key)
+		candidates = append(candidates, t)
+		if t != nil {
+			t.Reader.Prefetch(lookup.Hash, nil)
 			oldest = t
 		}
 	}
 	if oldest != nil && counters.endedInOldest.Load() { // the last lookup did, so this one may
-		oldest.reader.Prefetch(lookup.Hash, key)
+		oldest.Reader.Prefetch(lookup.Hash, key)
 	}
 
 	for i := range v.layers {
-		value, version, found := v.layers[i].Table.Get(key, lookup.Hash, lookup.MaxSeq)
+		value, newest, found := v.layers[i].Table.Get(key, lookup.Hash, lookup.MaxSeq)
 		if trace != nil {
 			trace.addMemtable(found)
 		}
 		if found {
-			if lookup.Found, lookup.Version = true, version; lookup.WantValue {
+			lookup.Found, lookup.Version = true, newest
+			if lookup.WantValue {
 				dst = append(dst, value...)
 			}
 			counters.predict(false)
@@ -106,11 +113,11 @@ func (v *view) search(dst, key []byte, lookup *sstable.Lookup, counters *stripe,
 		r, outcome, reads := &v.runs[i], OutOfRange, lookup.Reads
 		if t != nil {
 			var err error
-			if dst, outcome, err = t.search(dst, key, lookup); err != nil {
+			if dst, outcome, err = searchTable(t, dst, key, lookup); err != nil {
 				return dst, err
 			}
-			if t.hasFilter {
-				counters.countFilter(r.level, outcome)
+			if t.AsksFilter {
+				counters.countFilter(r.Level, outcome)
 			}
 		}
 		if trace != nil {
@@ -125,16 +132,16 @@ func (v *view) search(dst, key []byte, lookup *sstable.Lookup, counters *stripe,
 	return dst, nil
 }
 
-// search believes the filter's "no", and checks its "maybe".
-func (t *table) search(dst, key []byte, lookup *sstable.Lookup) ([]byte, Outcome, error) {
-	if maybe, err := t.reader.MayContain(lookup.Hash); !maybe || err != nil {
+// searchTable believes the filter's "no", and checks its "maybe".
+func searchTable(t *version.Table, dst, key []byte, lookup *sstable.Lookup) ([]byte, Outcome, error) {
+	if maybe, err := t.Reader.MayContain(lookup.Hash); !maybe || err != nil {
 		return dst, FilterSaidNo, err
 	}
-	dst, err := t.reader.Get(dst, key, lookup)
+	dst, err := t.Reader.Get(dst, key, lookup)
 	switch {
 	case lookup.Found:
 		return dst, Found, err
-	case t.hasFilter && lookup.Version.Seq <= lookup.MaxSeq:
+	case t.AsksFilter && lookup.Version.Seq <= lookup.MaxSeq:
 		return dst, FalsePositive, err
 	}
 	return dst, Absent, err

@@ -8,6 +8,7 @@ import (
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/merge"
 	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 // Iterator reads a range of one state of the store, until Close.
@@ -15,9 +16,9 @@ type Iterator struct {
 	merge.Iterator
 	engine     *Engine
 	pin        pin
-	at         moment
+	at         version.Moment
 	overlay    commit.Layer // its Table is nil if there is none
-	runCursors []runCursor
+	runCursors []version.Cursor
 }
 
 // Scan is the options of an Iterator.
@@ -31,18 +32,18 @@ type Scan struct {
 
 // Iter opens an iterator in it, which must be zero or closed. After an error it needs no Close.
 func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
-	if !e.scanned.Load() {
-		e.scanned.Store(true)
+	if !e.upkeep.scanned.Load() {
+		e.upkeep.scanned.Store(true)
 	}
-	e.pin(&it.pin, true)
-	it.engine, it.at, it.Bounds = e, it.pin.moment, keys.Clone(bounds)
+	e.pin(&it.pin, filesPin)
+	it.engine, it.at, it.Bounds = e, it.pin.Moment, keys.Clone(bounds)
 	if scan.At != nil {
-		it.at = scan.At.moment
+		it.at = scan.At.pin.Moment
 	}
-	it.Now, it.Deletes.Stack = it.at.now, it.at.deletes
+	it.Now, it.Deletes.Stack = it.at.Now, it.at.Deletes
 	if o := scan.Overlay; o != nil {
 		it.addMemtable(o.Table.Cursors(o.Seq), o.Seq)
-		it.overlay, it.Deletes.Stack = *o, tombstone.Stack{}.Over(o.Deletes).Over(it.at.deletes...)
+		it.overlay, it.Deletes.Stack = *o, tombstone.Stack{}.Over(o.Deletes).Over(it.at.Deletes...)
 	}
 	err := e.readable(scan.At) // after the pin, so that the view has what the snapshot sees
 	if err == nil {
@@ -61,7 +62,7 @@ func (it *Iterator) addMemtable(cursors []entry.Cursor, maxSeq uint64) {
 }
 
 func (it *Iterator) addSources(v *view, uncached bool) error {
-	seq := it.at.seq
+	seq := it.at.Seq
 	for i := range v.layers {
 		l, maxSeq := &v.layers[i], seq
 		if l.frozen {
@@ -70,19 +71,17 @@ func (it *Iterator) addSources(v *view, uncached bool) error {
 		it.addMemtable(l.Table.Cursors(seq), maxSeq)
 	}
 	it.runCursors = slices.Grow(it.runCursors, len(v.runs))[:len(v.runs)]
-	for i := range v.runs {
-		r := &v.runs[i]
-		c := &it.runCursors[i]
-		if !c.reset(r, it.Bounds, uncached) {
-			continue
-		}
-		if wanted, err := it.mayHold(r.tables[c.from:c.to]); err != nil {
+	for i, run := range v.runs {
+		from, to := run.Within(it.Bounds)
+		if wanted, err := it.mayHold(run, from, to); err != nil {
 			return err
 		} else if !wanted {
 			continue
 		}
-		source := merge.Source{Cursor: c, MaxSeq: r.maxSeq}
-		if !r.oneVersion || r.maxSeq > seq {
+		c, totals := &it.runCursors[i], run.Totals()
+		c.Reset(run, from, to, !uncached)
+		source := merge.Source{Cursor: c, MaxSeq: totals.MaxSeq}
+		if totals.ManyVersions || totals.MaxSeq > seq {
 			source.Cursor = merge.Visible(c, seq)
 		}
 		it.Sources = append(it.Sources, source)
@@ -90,18 +89,21 @@ func (it *Iterator) addSources(v *view, uncached bool) error {
 	return nil
 }
 
-// mayHold asks the prefix filter, if the scan stays inside one prefix. Two
-// tables can both overlap such a scan only if both hold the prefix.
-func (it *Iterator) mayHold(tables []*table) (bool, error) {
-	t := tables[0]
-	if len(tables) > 1 || !t.hasFilter {
+// mayHold reports whether some tables of a run may hold a key of the scan. It asks the prefix
+// filter, if the scan stays inside one prefix. Two tables can both overlap such a scan only if both hold the prefix.
+func (it *Iterator) mayHold(run version.Run, from, to int) (bool, error) {
+	if to-from != 1 {
+		return from < to, nil
+	}
+	t := run.At(from)
+	if !t.AsksFilter {
 		return true, nil
 	}
 	prefix, ok := keys.SolePrefix(it.Bounds, t.Filter.PrefixLen)
 	if !ok {
 		return true, nil
 	}
-	maybe, err := t.reader.MayContainPrefix(prefix)
+	maybe, err := t.Reader.MayContainPrefix(prefix)
 	if !maybe {
 		it.engine.reads.stripe(nil).prefixSkips.Add(1)
 	}
@@ -111,9 +113,6 @@ func (it *Iterator) mayHold(tables []*table) (bool, error) {
 // Close must be called once. It forgets Err, and keeps only its own memory, for the next Iter.
 func (it *Iterator) Close() {
 	it.Iterator.Close()
-	for i := range it.runCursors {
-		it.runCursors[i].run = nil
-	}
 	it.engine.unpin(&it.pin)
 	clear(it.Sources)
 	*it = Iterator{Iterator: merge.Iterator{Sources: it.Sources[:0]}, runCursors: it.runCursors[:0]}

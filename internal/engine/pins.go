@@ -1,56 +1,71 @@
 package engine
 
 import (
-	"cmp"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/tamisdb/tamis/compaction"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
-// A moment is a state of the store, as one reader sees it.
-type moment struct {
-	seq     uint64
-	now     int64 // for expiry, in Unix nanoseconds
-	deletes tombstone.Stack
-}
-
-// A pin is an open reader. With a view, it keeps that view's files from being
-// deleted. Without, it is a snapshot, and keeps compactions from dropping what it sees.
+// A pin is an open reader.
 type pin struct {
-	moment
-	view           *view
+	version.Moment
+	kind           pinKind
+	view           *view // of a filesPin
 	previous, next *pin
 }
+
+type pinKind uint8
+
+const (
+	filesPin       pinKind = iota // keeps its view's files from being deleted
+	snapshotPin                   // keeps compactions from dropping what it sees
+	transactionPin                // keeps later deletes too, to conflict with
+)
 
 // pins lists the open readers. A Get is not among them: memory is kept for it
 // by the garbage collector, and if a file goes, it starts over.
 type pins struct {
 	mu        sync.Mutex
 	first     *pin
-	abandoned bool // the store has closed, so no reader needs a file
+	abandoned bool // the store has closed, so no reader counts
 }
 
-func (e *Engine) pin(p *pin, withView bool) {
+func (e *Engine) pin(p *pin, kind pinKind) {
 	ps := &e.pins
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	v, seq := e.current()
-	if p.moment = (moment{seq, time.Now().UnixNano(), v.deletes}); withView {
+	for kind == filesPin && !v.TryHold() {
+		v, seq = e.current()
+	}
+	p.Moment, p.kind = version.Moment{Seq: seq, Now: time.Now().UnixNano(), Deletes: v.deletes}, kind
+	if kind == filesPin {
 		p.view = v
 	}
-	if p.next, ps.first = ps.first, p; p.next != nil {
+	p.next, ps.first = ps.first, p
+	if p.next != nil {
 		p.next.previous = p
 	}
 }
 
 func (e *Engine) unpin(p *pin) {
-	ps := &e.pins
+	v := e.pins.remove(p)
+	if v == nil {
+		e.jobs.SnapshotClosed()
+		return
+	}
+	v.Release()
+	if v.Log != e.view.Load().Log {
+		e.upkeep.unpinned.Ring()
+	}
+}
+
+// remove returns the view that the pin had.
+func (ps *pins) remove(p *pin) *view {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if p.next != nil {
@@ -61,7 +76,9 @@ func (e *Engine) unpin(p *pin) {
 	} else {
 		ps.first = p.next
 	}
+	v := p.view
 	p.previous, p.next, p.view = nil, nil, nil
+	return v
 }
 
 func (ps *pins) each(visit func(*pin)) {
@@ -78,35 +95,51 @@ func (ps *pins) abandon() {
 	ps.abandoned = true
 }
 
-func (ps *pins) versions() (numbers []uint64) {
+func (ps *pins) horizon() version.Horizon {
+	now := time.Now().UnixNano() // first, so that no snapshot that is left out has an earlier clock
+	var snapshots []version.Moment
 	ps.each(func(p *pin) {
-		if p.view != nil {
-			numbers = append(numbers, p.view.number)
+		if p.kind != filesPin {
+			snapshots = append(snapshots, p.Moment)
 		}
 	})
-	slices.Sort(numbers)
-	return slices.Compact(numbers)
+	return version.NewHorizon(snapshots, ps.oldestTransaction(), now)
+}
+
+func (ps *pins) oldestTransaction() uint64 {
+	oldest := entry.MaxSeq
+	ps.each(func(p *pin) {
+		if p.kind == transactionPin {
+			oldest = min(oldest, p.Seq)
+		}
+	})
+	return oldest
 }
 
 // Snapshot is a state of the store that stays readable until Close.
 type Snapshot struct {
-	pin
+	pin    pin
 	engine *Engine
 	closed atomic.Bool
 }
 
 // Snapshot returns the present state.
-func (e *Engine) Snapshot() *Snapshot {
+func (e *Engine) Snapshot() *Snapshot { return e.snapshot(snapshotPin) }
+
+// TransactionSnapshot is Snapshot for one whose Changes will be asked for.
+func (e *Engine) TransactionSnapshot() *Snapshot { return e.snapshot(transactionPin) }
+
+func (e *Engine) snapshot(kind pinKind) *Snapshot {
 	s := &Snapshot{engine: e}
-	e.pin(&s.pin, false)
+	e.pin(&s.pin, kind)
 	return s
 }
 
 // Seq returns the number of the last write that the snapshot sees.
-func (s *Snapshot) Seq() uint64 { return s.seq }
+func (s *Snapshot) Seq() uint64 { return s.pin.Seq }
 
 // Now returns the time by which the snapshot judges expiry, in Unix nanoseconds.
-func (s *Snapshot) Now() int64 { return s.now }
+func (s *Snapshot) Now() int64 { return s.pin.Now }
 
 // Close may be called more than once.
 func (s *Snapshot) Close() {
@@ -123,48 +156,4 @@ func (e *Engine) readable(s *Snapshot) error {
 		return errs.ErrClosed
 	}
 	return nil
-}
-
-// A horizon is the readers that a flush or compaction must serve. Snapshots taken
-// later see no more of its inputs than the state on disk does.
-type horizon struct {
-	snapshots []moment // ascending
-	flushed   uint64
-	now       int64 // no reader's clock is earlier
-}
-
-func (e *Engine) horizon(flushed uint64) horizon {
-	h := horizon{flushed: flushed, now: time.Now().UnixNano()}
-	e.pins.each(func(p *pin) {
-		if p.view == nil {
-			h.snapshots, h.now = append(h.snapshots, p.moment), min(h.now, p.now)
-		}
-	})
-	slices.SortFunc(h.snapshots, func(a, b moment) int { return cmp.Compare(a.seq, b.seq) })
-	return h
-}
-
-// oldest returns the last flushed write that every reader sees.
-func (h horizon) oldest() uint64 {
-	if len(h.snapshots) > 0 {
-		return min(h.snapshots[0].seq, h.flushed)
-	}
-	return h.flushed
-}
-
-// rules is for one merge over span. Only range deletes that are flushed may drop
-// entries: a crash could take the others back.
-func (h horizon) rules(flushedDeletes tombstone.Stack, span entry.Range, bottom bool) compaction.Rules {
-	rules := compaction.Rules{Now: h.now, Bottom: bottom, ZeroSeq: bottom}
-	for _, m := range append(slices.Clip(h.snapshots), moment{seq: entry.MaxSeq, deletes: flushedDeletes}) {
-		reader := compaction.Reader{Seq: m.seq}
-		if m.deletes.NewerThan(0, span) {
-			walker := &tombstone.Walker{Stack: m.deletes}
-			reader.DeletedBelow, rules.ZeroSeq = func(key []byte) uint64 { return walker.At(key).Seq }, false
-		}
-		if m.seq < h.flushed || m.seq == entry.MaxSeq {
-			rules.Readers = append(rules.Readers, reader)
-		}
-	}
-	return rules
 }

@@ -5,98 +5,106 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/jobs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // rereads is how often a read-only open starts over before it believes in
 // damage: a live writer changes the directory under it.
 const rereads = 3
 
-// recover builds the first view from the manifest and the logs.
-func (e *Engine) recover() error {
-	m, names, layers, err := e.readStore()
-	for try := 0; e.Config.ReadOnly && (errors.Is(err, errs.ErrCorrupt) || errors.Is(err, fs.ErrNotExist)) && try < rereads; try++ {
-		m, names, layers, err = e.readStore()
-	}
-	if err != nil {
-		return err
-	}
-	e.storeID, e.recorded, e.unknown = m.StoreID, m.Options, m.Unknown
-	if !e.Config.ReadOnly {
-		e.recorded = e.Config.Recorded()
-	}
-	e.lastID.Store(max(m.NextID, 1) - 1)
-	for _, name := range names {
-		e.lastID.Store(max(e.lastID.Load(), storedir.FileNumber(name)))
-	}
-	seq := m.Seq
-	if len(layers) > 0 {
-		seq = layers[0].Seq
-	}
-	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, seq, errs.ErrReadOnly)
-	e.view.Store(newView(e.versionOf(m), layers, seq))
-	e.rebalance()
-	if e.Config.ReadOnly {
-		return nil
-	}
-	e.dir.SignLock()
-	return e.sweepLeftovers(names)
+// contents is what Open finds in the directory.
+type contents struct {
+	manifest *manifest.Manifest
+	names    []string
+	layers   []layer // one for each live log, newest first
 }
 
-// readStore changes no file. It returns a layer for each log, newest first.
-func (e *Engine) readStore() (m *manifest.Manifest, names []string, layers []layer, err error) {
-	if m, names, err = e.dir.Read(); err != nil {
-		return nil, nil, nil, err
+// recover builds the store's parts and its first view. It changes no file.
+func (e *Engine) recover() (*contents, error) {
+	found, err := e.readStore()
+	for range rereads {
+		mayHaveMoved := errors.Is(err, errs.ErrCorrupt) || errors.Is(err, fs.ErrNotExist)
+		if e.Config.ReadOnly && mayHaveMoved {
+			found, err = e.readStore()
+		}
 	}
-	if err := e.dir.RequireFiles(m, names); err != nil {
-		return nil, nil, nil, err
-	}
-	seq := m.Seq
-	err = e.dir.FollowLogs(m, names, func(log storedir.Log) error {
-		l := layer{Layer: commit.NewLayer(seq), logID: log.ID, frozen: true}
-		err := log.Replay(e.life, l.Replay)
-		l.replayedBytes = log.Offset()
-		seq, layers = l.Seq, slices.Insert(layers, 0, l)
-		return err
-	})
-	return m, names, layers, err
-}
-
-// resume takes the store from stopped to writable, after Open and after a
-// failure alike: flush, new log, new manifest.
-func (e *Engine) resume() error {
-	if err := e.flushAll(); err != nil {
-		return err
-	}
-	log, err := e.createLog(nil)
 	if err != nil {
-		return err
-	}
-	active := layer{Layer: commit.NewLayer(e.Commits.Visible()), logID: log.ID}
-	if err := e.install(&edit{activate: &active}); err != nil {
-		_ = log.Close() // it is empty
-		return err
-	}
-	// First, so that a failure of the very next write is not wiped out.
-	e.update(func() { e.failure = nil })
-	e.Commits.Start(active.Layer, log)
-	return nil
-}
-
-func (e *Engine) createLog(previous *commit.Log) (*commit.Log, error) {
-	id := e.newID()
-	header := wal.Header{Salt: (&manifest.Manifest{StoreID: e.storeID}).LogSalt(id)}
-	if previous != nil {
-		header.Previous, header.PreviousBytes = previous.ID, previous.Size()
-	}
-	w, err := wal.Create(e.Config.FS, e.logPath(id), header, wal.Options{Compress: e.Config.Compress})
-	if err != nil {
-		e.update(func() { e.obsolete = append(e.obsolete, obsoleteFile{path: e.logPath(id)}) })
 		return nil, err
 	}
-	return &commit.Log{Writer: w, ID: id}, nil
+	seq := found.manifest.Seq
+	if len(found.layers) > 0 {
+		seq = found.layers[0].Seq
+	}
+	e.catalog = catalog.New(e.catalogConfig(), found.manifest, found.names)
+	e.jobs = jobs.New(e.jobsConfig())
+	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, seq, errs.ErrReadOnly)
+	for _, l := range found.layers {
+		e.jobs.Frozen(l.Size())
+	}
+	e.view.Store(newView(e.catalog.Current(), found.layers, seq))
+	e.rebalance()
+	return found, nil
+}
+
+func (e *Engine) readStore() (*contents, error) {
+	m, names, err := e.dir.Read()
+	if err != nil {
+		return nil, err
+	}
+	if err := e.dir.RequireFiles(m, names); err != nil {
+		return nil, err
+	}
+	found, seq := &contents{manifest: m, names: names}, m.Seq
+	err = e.dir.FollowLogs(m, names, func(log storedir.Log) error {
+		l := layer{Layer: commit.NewLayer(seq), logID: log.ID, after: seq, frozen: true}
+		err := log.Replay(e.life, l.Replay)
+		l.replayedBytes = log.Offset()
+		seq, found.layers = l.Seq, slices.Insert(found.layers, 0, l)
+		return err
+	})
+	return found, err
+}
+
+func (e *Engine) catalogConfig() catalog.Config {
+	config := catalog.Config{
+		Dir: e.dir, Files: e.files, Cache: e.cache, AskFilters: e.Config.BitsPerKey > 0,
+		MinEditsBytes: min(e.Config.MemtableBytes/4, 64<<10),
+		Publish:       e.publish, OldestTransaction: e.pins.oldestTransaction, Failed: e.fail,
+		DeleteFailed: func(err error) { e.noteError("delete an obsolete file", err) },
+	}
+	if !e.Config.ReadOnly {
+		config.Options = e.Config.Recorded()
+	}
+	return config
+}
+
+func (e *Engine) jobsConfig() jobs.Config {
+	return jobs.Config{
+		Catalog: e.catalog, Ledger: e.ledger, Policy: e.Config.Policy(), Workers: e.Config.workers(),
+		Writer:  &jobs.Tables{Catalog: e.catalog, Build: e.Config.BuildOptions(e.Config.Dir, e.catalog.NewID, 0)},
+		Horizon: e.pins.horizon, Failed: func(err error) { e.noteError("compact", err) },
+	}
+}
+
+// tidyDirectory makes the directory this writer's, and has what a crash left behind deleted.
+func (e *Engine) tidyDirectory(found *contents) error {
+	e.dir.SignLock()
+	if slices.Contains(found.names, storedir.StatsName) {
+		e.removeReport()
+	}
+	if !slices.Contains(found.names, storedir.ReadersName) {
+		if err := e.dir.WriteFile(storedir.ReadersName, nil, false); err != nil {
+			return err
+		}
+	}
+	var liveLogs []uint64
+	for _, l := range found.layers {
+		liveLogs = append(liveLogs, l.logID)
+	}
+	return e.catalog.DiscardLeftovers(found.names, liveLogs, found.manifest.NextID)
 }

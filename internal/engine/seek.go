@@ -20,9 +20,10 @@ func (it *Iterator) Seek(key []byte) *entry.Entry {
 	}
 	known := it.gapAt(key, false)
 	if known != nil {
-		if key = known.End; len(key) == 0 {
+		if len(known.End) == 0 {
 			return it.Exhaust()
 		}
+		key = known.End
 	}
 	key, it.Skipped = it.Keep(key), 0
 	e := it.Iterator.Seek(key)
@@ -56,7 +57,8 @@ func (it *Iterator) lastBefore(end []byte) (e *entry.Entry) {
 	if known != nil {
 		end = known.Start
 	}
-	if end, it.Skipped = it.Keep(end), 0; known == nil && len(end) == 0 {
+	end, it.Skipped = it.Keep(end), 0
+	if known == nil && len(end) == 0 {
 		e = it.Iterator.Last()
 	} else {
 		e = it.Iterator.SeekBefore(end)
@@ -72,7 +74,7 @@ func (it *Iterator) lastBefore(end []byte) (e *entry.Entry) {
 }
 
 func (it *Iterator) gapAt(key []byte, backward bool) *commit.Gap {
-	gap := it.engine.Commits.Gaps.Find(key, backward, it.at.seq, it.at.now)
+	gap := it.engine.Commits.Gaps.Find(key, backward, it.at.Seq, it.at.Now)
 	if gap == nil || it.overlayHasKeyIn(gap.Range) {
 		return nil
 	}
@@ -91,9 +93,9 @@ func (it *Iterator) record(gap commit.Gap, base *commit.Gap) {
 	for range it.overlay.Deletes.Within(gap.Range) {
 		return // what it hides is dead for no other reader
 	}
-	gap.Seq, gap.Now = it.at.seq, it.at.now
+	gap.Seq, gap.Now = it.at.Seq, it.at.Now
 	it.engine.Commits.Exclusively(func(lastSeq uint64) {
-		if v := it.engine.view.Load(); lastSeq == gap.Seq || v.flushed <= gap.Seq && !v.layersChanged(gap.Range, gap.Seq) {
+		if v := it.engine.view.Load(); lastSeq == gap.Seq || v.Flushed <= gap.Seq && !layersChanged(v.layers, gap.Range, gap.Seq) {
 			it.engine.Commits.Gaps.Add(gap, base)
 		}
 	})

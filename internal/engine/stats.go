@@ -3,21 +3,22 @@ package engine
 import (
 	"time"
 
-	"github.com/tamisdb/tamis/compaction"
 	"github.com/tamisdb/tamis/internal/commit"
-	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/jobs"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 // Stats is the raw figures from which the public ones are worked out.
 type Stats struct {
 	Gets, BlockReads, CacheHits, PrefixSkips uint64
-	Levels                                   [manifest.NumLevels]LevelStats
+	Levels                                   [version.NumLevels]LevelStats
 	RangeDeletes                             int
-	PendingBytes                             int64
 
 	commit.Totals
-	workCounters
-	Failure error
+	jobs.Stats
+	ManifestBytes int64
+	LastError     error
+	LastErrorTime time.Time
 
 	MemtableBytes, ResidentBytes, CacheBytes int64
 
@@ -29,51 +30,35 @@ type Stats struct {
 
 // LevelStats is one level's part of Stats.
 type LevelStats struct {
-	Tables                               []TableStats
+	Runs                                 []*version.Totals
 	Skips, FalsePositives, TruePositives uint64
 }
 
-// TableStats describes a table.
-type TableStats struct {
-	*manifest.Table
-	ExpectedRate float64 // of its filter, if that is usable
-}
-
-// Stats may be called after Close too.
+// Stats visits no table. It may be called after Close too.
 func (e *Engine) Stats() Stats {
 	v := e.view.Load()
-	s := Stats{Totals: e.Commits.Totals(), MemtableBytes: v.memtableBytes()}
-	s.LiveLogBytes += v.replayedLogBytes()
+	s := Stats{
+		Totals: e.Commits.Totals(), Stats: e.jobs.Stats(), MemtableBytes: v.memtableBytes(),
+		ManifestBytes: e.catalog.ManifestBytes(), ObsoleteBytes: e.catalog.ObsoleteBytes(),
+	}
+	s.Blocked = s.Blocked && !e.Config.ReadOnly
 	s.CacheBytes, s.ResidentBytes = e.cache.Usage()
-	e.reads.addTo(&s)
-	for level, tables := range v.levels {
-		for _, t := range tables {
-			stats := TableStats{Table: &t.Table}
-			if t.Filter.Usable() {
-				stats.ExpectedRate = t.expectedRate()
-			}
-			s.Levels[level].Tables = append(s.Levels[level].Tables, stats)
-		}
+	for _, l := range v.layers {
+		s.LiveLogBytes += l.replayedBytes
+	}
+	for _, run := range v.runs {
+		s.Levels[run.Level].Runs = append(s.Levels[run.Level].Runs, run.Totals())
 	}
 	for _, set := range v.deletes {
-		for range set.All() {
-			s.RangeDeletes++
-		}
+		s.RangeDeletes += set.Len()
 	}
-	s.PendingBytes = compaction.PendingBytes(v.describe(), e.limits())
+	e.reads.addTo(&s)
 	e.addReaders(&s, v)
 
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s.workCounters, s.Failure, s.ObsoleteBytes = e.work, e.failure, e.obsoleteBytes()
+	e.health.mu.Lock()
+	defer e.health.mu.Unlock()
+	s.LastError, s.LastErrorTime = e.health.lastError, e.health.lastErrorTime
 	return s
-}
-
-func (v *view) replayedLogBytes() (total int64) {
-	for _, l := range v.layers {
-		total += l.replayedBytes
-	}
-	return total
 }
 
 func (c *readCounters) addTo(s *Stats) {
@@ -95,11 +80,11 @@ func (c *readCounters) addTo(s *Stats) {
 func (e *Engine) addReaders(s *Stats, current *view) {
 	s.PinnedMemtableBytes = e.pinnedMemtableBytes(current)
 	e.pins.each(func(p *pin) {
-		s.OldestReader = max(s.OldestReader, time.Since(time.Unix(0, p.now)))
-		if p.view == nil {
+		s.OldestReader = max(s.OldestReader, time.Since(time.Unix(0, p.Now)))
+		if p.kind == filesPin {
+			s.Iterators++
+		} else {
 			s.Snapshots++
-			return
 		}
-		s.Iterators++
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 // Outcome is what one place had to say about a key.
@@ -55,10 +56,10 @@ func (t *Trace) addMemtable(found bool) {
 	t.Steps = append(t.Steps, step)
 }
 
-func (t *Trace) addTable(r *run, asked *table, outcome Outcome, reads uint32) {
-	step := Step{Level: r.level, Outcome: outcome, BlockReads: int(reads)}
-	if r.level == 0 {
-		asked = r.tables[0]
+func (t *Trace) addTable(r *version.Run, asked *version.Table, outcome Outcome, reads uint32) {
+	step := Step{Level: r.Level, Outcome: outcome, BlockReads: int(reads)}
+	if r.Level == 0 {
+		asked = r.At(0)
 	}
 	if asked != nil {
 		step.Table = storedir.FileName(asked.ID, storedir.TableSuffix)

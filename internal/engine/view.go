@@ -1,16 +1,12 @@
 package engine
 
 import (
-	"iter"
-	"sync"
+	"slices"
 
+	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
-	"github.com/tamisdb/tamis/internal/filepool"
-	"github.com/tamisdb/tamis/internal/keys"
-	"github.com/tamisdb/tamis/internal/lines"
-	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/tombstone"
-	"github.com/tamisdb/tamis/sstable"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 // A view is everything that a read needs. It never changes, except that its
@@ -21,54 +17,26 @@ type view struct {
 	seq     uint64
 	layers  []layer // newest first
 	deletes tombstone.Stack
-	*version
+	runs    []version.Run // of State, one load nearer
+	*catalog.State
 }
 
 // A layer is writes that are in a log and in memory, and not yet in tables.
 type layer struct {
-	commit.Layer  // its Seq counts only once it is frozen
+	commit.Layer         // its Seq counts only once it is frozen
+	after         uint64 // the number of the last write before it
 	logID         uint64
+	previousLogID uint64 // of the layer that it continues, or 0
 	frozen        bool
 	replayedBytes int64 // the length of its log, if Open read it from there
 }
 
-// A version is what the manifest says, ready for searching.
-type version struct {
-	number  uint64 // rises with each change
-	flushed uint64 // the last write in it
-	ranges  tombstone.Set
-	levels  [manifest.NumLevels][]*table
-	runs    []run // newest first
-	// tableBytes is the sum of its tables' heldBytes.
-	tableBytes int64
-}
-
-// A run is tables that do not overlap: one of level 0, or a whole deeper level.
-type run struct {
-	fences keys.Sorted // each table's smallest and largest key
-	tables []*table
-	level  int
-	maxSeq uint64
-	// oneVersion says that no key has several entries.
-	oneVersion bool
-}
-
-type table struct {
-	reader    *sstable.Reader
-	hasFilter bool // one that is asked
-	manifest.Table
-	file         *filepool.File
-	born         uint64 // the number of the first version that holds it
-	expectedRate func() float64
-	coverage     coverage // under compactMu
-}
-
-func newView(ver *version, layers []layer, seq uint64) *view {
-	v := &view{seq: seq, layers: layers, version: ver}
+func newView(state *catalog.State, layers []layer, seq uint64) *view {
+	v := &view{seq: seq, layers: layers, runs: state.Runs, State: state}
 	for i := range layers {
 		v.deletes = v.deletes.Over(layers[i].Deletes)
 	}
-	v.deletes = v.deletes.Over(ver.ranges)
+	v.deletes = v.deletes.Over(state.Deletes)
 	return v
 }
 
@@ -87,80 +55,33 @@ func (v *view) oldestFrozen() *layer {
 	return nil
 }
 
-func (e *Engine) versionOf(m *manifest.Manifest) *version {
-	ver := &version{flushed: m.Seq, ranges: m.Deletes}
-	for level, tables := range m.Levels {
-		for _, t := range tables {
-			ver.levels[level] = append(ver.levels[level], e.newTable(t))
-		}
-	}
-	ver.makeRuns()
-	return ver
-}
-
-func (e *Engine) newTable(meta manifest.Table) *table {
-	t := &table{Table: meta, hasFilter: meta.Filter.Usable() && e.Config.BitsPerKey > 0}
-	t.file = e.files.File(e.dir.TablePath(t.ID))
-	t.reader = sstable.NewReader(t.file, t.Bytes, sstable.ReaderOptions{
-		Name: t.file.Name(), Cache: e.cache, IgnoreFilter: !t.hasFilter, Want: &t.Info,
+// publish shows readers a new state of the catalog, without the layers that it has taken in.
+func (e *Engine) publish(state *catalog.State) {
+	e.mu.Update(func() {
+		v := e.view.Load()
+		// A copy, or the old array would keep a flushed memtable alive.
+		layers := slices.DeleteFunc(slices.Clone(v.layers), func(l layer) bool { return state.Log == 0 || l.logID < state.Log })
+		e.view.Store(newView(state, layers, max(v.seq, state.Flushed)))
 	})
-	t.expectedRate = sync.OnceValue(func() float64 {
-		return lines.Shape{Count: t.Filter.Lines, Probes: t.Filter.Probes}.ExpectedRate(t.Filter.Keys)
+	e.rebalance()
+}
+
+// freeze ends the active layer, and puts the next one, if any, in its place.
+func (e *Engine) freeze(full commit.Layer, next ...layer) {
+	e.jobs.Frozen(full.Size())
+	e.mu.Update(func() {
+		v := e.view.Load()
+		frozen := v.layers[0]
+		frozen.Layer, frozen.frozen = full, true
+		e.view.Store(newView(v.State, slices.Concat(next, []layer{frozen}, v.layers[1:]), full.Seq))
 	})
-	return t
 }
 
-func (ver *version) makeRuns() {
-	for i := range ver.levels[0] {
-		ver.runs = append(ver.runs, newRun(0, ver.levels[0][i:i+1]))
-	}
-	for level, tables := range ver.levels {
-		if level > 0 && len(tables) > 0 {
-			ver.runs = append(ver.runs, newRun(level, tables))
-		}
-	}
-	for t := range ver.tables() {
-		ver.tableBytes += t.heldBytes()
-	}
-}
-
-func newRun(level int, tables []*table) run {
-	r := run{tables: tables, level: level, oneVersion: true}
-	for _, t := range tables {
-		r.fences.Add(t.Smallest)
-		r.fences.Add(t.Largest)
-		r.maxSeq, r.oneVersion = max(r.maxSeq, t.MaxSeq), r.oneVersion && t.Entries == t.Keys
-	}
-	r.fences.Seal()
-	return r
-}
-
-// find returns the table whose bounds hold key, or nil.
-func (r *run) find(key []byte) *table {
-	if fence, exact := r.fences.Search(key); fence%2 == 1 || exact {
-		return r.tables[fence/2]
-	}
-	return nil
-}
-
-func (ver *version) tables() iter.Seq[*table] {
-	return func(yield func(*table) bool) {
-		for _, level := range ver.levels {
-			for _, t := range level {
-				if !yield(t) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (ver *version) manifest() *manifest.Manifest {
-	m := &manifest.Manifest{Seq: ver.flushed, Deletes: ver.ranges}
-	for level, tables := range ver.levels {
-		for _, t := range tables {
-			m.Levels[level], m.NextID = append(m.Levels[level], t.Table), max(m.NextID, t.ID+1)
-		}
-	}
-	return m
+func (e *Engine) showDeletes(deletes tombstone.Set, seq uint64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	v := e.view.Load()
+	layers := slices.Clone(v.layers)
+	layers[0].Deletes = deletes
+	e.view.Store(newView(v.State, layers, seq))
 }

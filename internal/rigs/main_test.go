@@ -89,9 +89,9 @@ func (r rig) runQuickShare(t *testing.T) {
 }
 
 func (r rig) run(t *testing.T, seed uint64) {
-	again := fmt.Sprintf("go test ./internal/rigs -run '^%s$/^%d$'", r.test, seed)
+	again := fmt.Sprintf("go test ./internal/rigs -count=1 -run '^%s$/^%d$'", r.test, seed)
 	if soaking() || onlySeed != 0 {
-		again = fmt.Sprintf("TAMIS_SEED=%d go test ./internal/rigs -run '^%s$'", seed, r.test)
+		again = fmt.Sprintf("TAMIS_SEED=%d go test ./internal/rigs -count=1 -run '^%s$'", seed, r.test)
 	}
 	watchdog := time.AfterFunc(hangTime, func() {
 		debug.SetTraceback("all")

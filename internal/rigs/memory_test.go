@@ -217,7 +217,7 @@ func TestMemoryWithManyTables(t *testing.T) {
 		db := open(t, dir, tamis.Options{MemoryBytes: budget})
 		require.NoError(t, putRecords(db, 0, keys))
 		require.NoError(t, db.Close())
-		db = open(t, dir, tamis.Options{MemoryBytes: budget, MemtableBytes: 16 << 10, Compression: tamis.NoCompression})
+		db = open(t, dir, tamis.Options{MemoryBytes: budget, MemtableBytes: 4 << 10, Compression: tamis.NoCompression})
 		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 		require.Greater(t, countTables(db), 1000)
 		share := float64(meter.peakDuring(func() { require.NoError(t, getRecords(db, keys, 3)) })) / budget
@@ -231,7 +231,7 @@ func TestMemoryWithManyTablesAndLargeMemtables(t *testing.T) {
 	skipUnderRace(t)
 	inOwnProcess(t, func() {
 		const budget, keys = 16 * mib, 390_000
-		dir, tiny := t.TempDir(), &tamis.Options{MemtableBytes: 16 << 10, Compression: tamis.NoCompression}
+		dir, tiny := t.TempDir(), &tamis.Options{MemtableBytes: 3 << 10, Compression: tamis.NoCompression}
 		require.NoError(t, tamis.Load(t.Context(), dir, tiny, func(put func(key, value []byte, _ ...tamis.WriteOption) error) (err error) {
 			var r record
 			for i := 0; i < keys && err == nil; i++ {
@@ -245,7 +245,7 @@ func TestMemoryWithManyTablesAndLargeMemtables(t *testing.T) {
 		var written, peak atomic.Int64
 		meter := newHeapMeter()
 		heldFlushes := faultfs.Wrap(vfs.OS(), func(op faultfs.Op) error {
-			if op.Kind == faultfs.Write && strings.Contains(op.Name, "MANIFEST") {
+			if op.Kind == faultfs.Write && strings.HasSuffix(op.Name, ".edits") {
 				for before := int64(0); before != written.Load(); time.Sleep(100 * time.Millisecond) {
 					before = written.Load()
 				}

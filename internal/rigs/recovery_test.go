@@ -202,9 +202,9 @@ func TestFailedSync(t *testing.T) {
 		{"log", ".log", faultfs.Sync, 0, put},
 		{"log by Sync", ".log", faultfs.Sync, 0, (*tamis.DB).Sync},
 		{"table", ".sst", faultfs.Sync, 0, (*tamis.DB).Flush},
-		{"manifest", "MANIFEST.tmp", faultfs.Sync, 0, (*tamis.DB).Flush},
-		{"directory before the rename", "", faultfs.SyncDir, 0, (*tamis.DB).Flush},
-		{"directory after the rename", "", faultfs.SyncDir, 1, (*tamis.DB).Flush},
+		{"new edits file", ".edits", faultfs.Sync, 0, (*tamis.DB).Flush},
+		{"edit", ".edits", faultfs.Sync, 1, (*tamis.DB).Flush},
+		{"directory", "", faultfs.SyncDir, 0, (*tamis.DB).Flush},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -40,6 +40,18 @@ func (s Set) Len() int {
 	return int(s.root.count)
 }
 
+// Bounds returns the least range that holds a set that is not empty.
+func (s Set) Bounds() entry.Range {
+	first, last := s.root, s.root
+	for first.left != nil {
+		first = first.left
+	}
+	for last.right != nil {
+		last = last.right
+	}
+	return entry.Range{Start: first.Start, End: last.End}
+}
+
 // With returns the set with f laid over it. It keeps f's bounds.
 func (s Set) With(f Fragment) Set {
 	before, after := s.outside(f.Range)

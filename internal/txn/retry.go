@@ -68,9 +68,8 @@ func PutIfAbsent(e *engine.Engine, w commit.Write) (added bool, err error) {
 	// No snapshot: in the rare case of a flush meanwhile, it is cheaper to look again.
 	var seq uint64
 	w.Validate = func(pending tombstone.Set) error {
-		changes := e.Changes(seq, pending)
-		defer changes.Close()
-		if changes.Flushed() {
+		changes, all := e.Unflushed(seq, pending)
+		if !all {
 			return errs.ErrConflict
 		}
 		changed, err := changes.Key(w.Op.Key)

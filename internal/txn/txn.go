@@ -6,6 +6,7 @@
 package txn
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tamisdb/tamis/bloom"
@@ -19,6 +20,9 @@ import (
 
 // ownSeq is above the numbers of all stored writes, and below those of a transaction's own.
 const ownSeq = entry.MaxSeq / 2
+
+// errOutrun means that flushes overtook a commit's watch.
+var errOutrun = errors.New("the check for conflicts has to be made again")
 
 // Tx is a transaction. It is not safe for concurrent use.
 type Tx struct {
@@ -36,7 +40,7 @@ type Tx struct {
 }
 
 // Begin starts a transaction. End it with Commit or Rollback.
-func Begin(e *engine.Engine) *Tx { return &Tx{engine: e, snapshot: e.Snapshot()} }
+func Begin(e *engine.Engine) *Tx { return &Tx{engine: e, snapshot: e.TransactionSnapshot()} }
 
 // Add notes a write. After an error the transaction is as it was.
 func (tx *Tx) Add(op *batch.Op) error {
@@ -110,10 +114,34 @@ func (tx *Tx) Commit(w commit.Write) error {
 	if err := tx.snapshot.Err(); err != nil || tx.writes.Len() == 0 {
 		return err
 	}
-	if w.Batch, w.Turn = &tx.writes, tx.turn; len(tx.keysRead)+len(tx.trails) > 0 {
-		w.Validate = tx.validate
+	w.Batch, w.Turn = &tx.writes, tx.turn
+	if len(tx.keysRead)+len(tx.trails) == 0 {
+		return tx.engine.Commits.Commit(&w)
 	}
-	return tx.engine.Commits.Commit(&w)
+	for {
+		if err := tx.commitChecked(&w); !errors.Is(err, errOutrun) {
+			return err
+		}
+	}
+}
+
+// commitChecked looks for conflicts in the tables first, while nobody waits for it, and then in memory.
+func (tx *Tx) commitChecked(w *commit.Write) error {
+	watch := tx.engine.Watch(tx.snapshot.Seq())
+	defer watch.Close()
+	if changes, some := watch.InTables(); some {
+		if err := tx.validate(&changes); err != nil {
+			return err
+		}
+	}
+	w.Validate = func(pending tombstone.Set) error {
+		changes, all := watch.InMemory(pending)
+		if !all {
+			return errOutrun
+		}
+		return tx.validate(&changes)
+	}
+	return tx.engine.Commits.Commit(w)
 }
 
 // Rollback ends the transaction, unless it has ended.
@@ -125,9 +153,7 @@ func (tx *Tx) Rollback() {
 	*tx = Tx{engine: tx.engine, snapshot: tx.snapshot}
 }
 
-func (tx *Tx) validate(pending tombstone.Set) error {
-	changes := tx.engine.Changes(tx.snapshot.Seq(), pending)
-	defer changes.Close()
+func (tx *Tx) validate(changes *engine.Changes) error {
 	for key := range tx.keysRead {
 		if changed, err := changes.Key([]byte(key)); err != nil {
 			return err

@@ -1,0 +1,248 @@
+// Package catalog owns what the store consists of: the present version, the manifest
+// that records it, the numbers of new files, who holds which file, and deleting the rest.
+//
+// The order is always: write and sync new files, sync the directory, record the edit,
+// show it to readers, vouch for it, and only then delete. It must not know why an edit is made.
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/filepool"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/monitor"
+	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/internal/version"
+	"github.com/tamisdb/tamis/sstable"
+)
+
+// Config is how a catalog reaches files, and its owner.
+type Config struct {
+	Dir        storedir.Dir
+	Files      *filepool.Pool
+	Cache      *sstable.Cache
+	AskFilters bool
+	// Options goes into each new manifest. Nil keeps the recorded ones.
+	Options *manifest.Options
+	// MinEditsBytes of edits may follow any snapshot, or a small store would write one at every other edit.
+	MinEditsBytes int64
+
+	// Publish shows a new state to readers. Calls come one at a time, in order.
+	Publish func(*State)
+	// OldestTransaction is as in version.Horizon.
+	OldestTransaction func() uint64
+	// Failed is told that the manifest could not be written, and DeleteFailed that a file could not be deleted.
+	Failed, DeleteFailed func(error)
+}
+
+// Catalog is safe for concurrent use.
+//
+// Lock order: sweeping, writing, then mu or whatever Config's functions take.
+type Catalog struct {
+	config Config
+	lastID atomic.Uint64
+	state  atomic.Pointer[State]
+
+	writing monitor.Turnstile
+	journal journal
+	// examined is the number up to which every range delete was still needed at the last edit.
+	examined atomic.Uint64
+
+	garbage
+}
+
+// New returns the catalog of a directory that has that manifest and those files. It changes none.
+func New(config Config, m *manifest.Manifest, names []string) *Catalog {
+	c := &Catalog{config: config, writing: monitor.NewTurnstile()}
+	c.sweeping, c.sweepDue = monitor.NewTurnstile(), monitor.NewBell()
+	lastID := max(m.NextID, 1) - 1
+	for _, name := range names {
+		lastID = max(lastID, storedir.FileNumber(name))
+	}
+	c.lastID.Store(lastID)
+	c.journal.start(config, m, names, &c.lastID)
+
+	everything := version.Edit{Flushed: m.Seq, Deletes: m.Deletes}
+	for level, tables := range m.Levels {
+		for _, t := range tables {
+			everything.Added[level] = append(everything.Added[level], c.OpenTable(t))
+		}
+	}
+	c.state.Store(&State{Version: version.New(&everything), Log: m.Log, lease: c.newLease(0)})
+	return c
+}
+
+// NewID returns a number that no file of the store has had.
+func (c *Catalog) NewID() uint64 { return c.lastID.Add(1) }
+
+// LogSalt returns the salt of the log with that number.
+func (c *Catalog) LogSalt(id uint64) uint64 { return c.journal.header.LogSalt(id) }
+
+// OpenTable readies a table for reading. It reads nothing yet.
+func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
+	t := version.NewTable(meta)
+	t.AsksFilter = meta.Filter.Usable() && c.config.AskFilters
+	t.File = c.config.Files.File(c.config.Dir.TablePath(t.ID))
+	t.Reader = sstable.NewReader(t.File, t.Bytes, sstable.ReaderOptions{
+		Name: t.File.Name(), Cache: c.config.Cache, IgnoreFilter: !t.AsksFilter, Want: &t.Info,
+	})
+	t.Reader.Expect(t.Identity)
+	return t
+}
+
+// Current returns the present state. Its files may be deleted at any time, unless it is held.
+func (c *Catalog) Current() *State { return c.state.Load() }
+
+// Hold returns the present state, held.
+func (c *Catalog) Hold() *State {
+	for {
+		if s := c.state.Load(); s.TryHold() {
+			return s
+		}
+	}
+}
+
+// Manifest lists a state's tables, with the store's recorded options, and no log.
+func (c *Catalog) Manifest(s *State) *manifest.Manifest {
+	m := s.Manifest()
+	m.Options, m.Unknown = c.journal.header.Options, c.journal.header.Unknown
+	return m
+}
+
+// ManifestBytes returns how much has been written to the manifest's files.
+func (c *Catalog) ManifestBytes() int64 { return c.journal.writtenBytes.Load() }
+
+// An Edit is one atomic change of the store's files.
+type Edit struct {
+	version.Edit
+	// SetsLog makes Log the first log that is still needed, or none if it is 0. The last one is then obsolete.
+	SetsLog bool
+	Log     uint64
+}
+
+// Install records an edit durably, and then shows it to readers. It takes over the
+// edit's new files. After an error nothing has changed in memory, and the disk has
+// the edit or not, so no file of either state is deleted until the next one succeeds.
+func (c *Catalog) Install(edit *Edit) error {
+	c.writing.Lock()
+	err := c.install(edit, false)
+	c.writing.Unlock()
+	return c.noteFailure(err)
+}
+
+// SparesDeletes reports whether some range delete is kept only because it is newer than a transaction.
+func (c *Catalog) SparesDeletes() bool {
+	for range c.Current().Deletes.NewerWithin(c.examined.Load(), entry.Range{}) {
+		return true
+	}
+	return false
+}
+
+// RetireDeletes drops the spared range deletes that no transaction needs any more.
+func (c *Catalog) RetireDeletes() error {
+	c.writing.Lock()
+	err := c.install(new(Edit), true)
+	c.writing.Unlock()
+	return c.noteFailure(err)
+}
+
+func (c *Catalog) noteFailure(err error) error {
+	if err != nil {
+		c.config.Failed(err)
+	}
+	return err
+}
+
+func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
+	old := c.state.Load()
+	applied := old.Apply(&edit.Edit)
+	limit := max(min(c.config.OldestTransaction(), applied.Flushed), c.examined.Load())
+	applied, retired := applied.Retire(old.Deletes, &edit.Edit, c.examined.Load(), limit)
+	if onlyToRetire && len(retired) == 0 {
+		c.examined.Store(limit)
+		return nil
+	}
+	next := &State{Version: applied, Log: old.Log, lease: c.newLease(old.lease.number + 1)}
+	if edit.SetsLog {
+		next.Log = edit.Log
+	}
+	checkInvariants(next.Version)
+
+	born, died := c.filesOf(edit, old, next)
+	replacedEdits, err := c.journal.write(edit, retired, old, next, len(born) > 0 || next.Log != old.Log)
+	if err != nil {
+		c.doubt(born)
+		return err
+	}
+	if replacedEdits != 0 {
+		died = append(died, file{path: c.config.Dir.EditsPath(replacedEdits)})
+	}
+	for _, f := range born {
+		if f.table != nil {
+			f.table.Born = next.lease.number
+		}
+	}
+	c.examined.Store(limit)
+	c.publish(next)
+	c.supersede(old.lease, died)
+	return nil
+}
+
+// filesOf returns the files that an edit brings in, and those that it gives up.
+func (c *Catalog) filesOf(edit *Edit, old, next *State) (born, died []file) {
+	added, removed := slices.Concat(edit.Added[:]...), slices.Concat(edit.Removed[:]...)
+	isAdded, isRemoved := idsOf(added), idsOf(removed)
+	for _, t := range added {
+		if !isRemoved[t.ID] {
+			born = append(born, file{path: t.File.Name(), table: t})
+		}
+	}
+	for _, t := range removed {
+		if !isAdded[t.ID] {
+			died = append(died, file{path: t.File.Name(), table: t, died: next.lease.number})
+		}
+	}
+	switch {
+	case old.Log == next.Log:
+	case old.Log == 0:
+		born = append(born, file{path: c.config.Dir.LogPath(next.Log)})
+	default:
+		died = append(died, file{path: c.config.Dir.LogPath(old.Log)})
+	}
+	return born, died
+}
+
+func idsOf(tables []*version.Table) map[uint64]bool {
+	ids := make(map[uint64]bool, len(tables))
+	for _, t := range tables {
+		ids[t.ID] = true
+	}
+	return ids
+}
+
+// Revise is version.Revise on the present state. It changes no file.
+func (c *Catalog) Revise(copies *version.Levels) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	next := *c.state.Load()
+	next.Version = next.Revise(copies)
+	checkInvariants(next.Version)
+	c.publish(&next)
+}
+
+func (c *Catalog) publish(s *State) {
+	c.state.Store(s)
+	c.config.Publish(s)
+}
+
+func checkInvariants(v *version.Version) {
+	if !checksInvariants {
+		return
+	}
+	if err := v.Check(); err != nil {
+		panic(fmt.Sprint("tamis: a new version is malformed: ", err))
+	}
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/commit"
+	"github.com/tamisdb/tamis/internal/jobs"
+	"github.com/tamisdb/tamis/internal/monitor"
+)
+
+const (
+	// lookTime is how often the store looks at its load, while writes arrive.
+	lookTime = 500 * time.Millisecond
+	// It is quiet while a look sees less than this share of a memtable written.
+	quietShare = 64
+	// A timer does not follow the wall clock, which expiry does.
+	maxLookTime = time.Hour
+	reportTime  = 10 * time.Second
+)
+
+// upkeep is how the rest of the store wakes upkeepLoop.
+type upkeep struct {
+	written  monitor.Bell // by the first write after a rest
+	unpinned monitor.Bell // an iterator may have let go of a memtable
+	scanned  atomic.Bool  // an iterator was opened since the last look
+}
+
+// A look is what the store last saw of its load.
+type look struct {
+	totals commit.Totals
+	seq    uint64
+}
+
+// upkeepLoop does what the load, or time alone, makes due. Once writes have ended
+// it looks again only at the next one, or when the memtable's first entry expires.
+func (e *Engine) upkeepLoop() {
+	lookDue, reportDue := time.NewTimer(lookTime), time.NewTicker(reportTime)
+	defer lookDue.Stop()
+	defer reportDue.Stop()
+	var last look
+	resting := false
+	for {
+		select {
+		case <-e.life.Done():
+			return
+		case <-e.upkeep.unpinned:
+			e.rebalance()
+		case <-reportDue.C:
+			e.writeReport()
+		case <-e.upkeep.written:
+			if resting {
+				lookDue.Reset(lookTime)
+			}
+			resting = false
+		case <-lookDue.C:
+			e.Commits.WatchForWrite() // first, so that no write goes unseen
+			resting = e.look(&last)
+			if !resting {
+				lookDue.Reset(lookTime)
+			} else if wait := time.Until(time.Unix(0, last.totals.DeadFrom)); wait > 0 && last.totals.DeadFrom != math.MaxInt64 {
+				lookDue.Reset(min(wait, maxLookTime))
+			}
+		}
+	}
+}
+
+// look tells the jobs of the load, and flushes early if that pays. It reports whether nothing is left to watch.
+func (e *Engine) look(last *look) (rest bool) {
+	seq, totals := e.Commits.Visible(), e.Commits.Totals()
+	// The log is compressed, and a write may have no bytes of the user's.
+	written := max(totals.LogBytes-last.totals.LogBytes, totals.UserBytes-last.totals.UserBytes)
+	quiet := written <= e.Config.MemtableBytes/quietShare
+	e.jobs.SetLoad(jobs.Load{Quiet: quiet, Scanning: e.upkeep.scanned.Swap(false)})
+
+	unflushed := jobs.Unflushed{Quiet: quiet, RecentBytes: written}
+	if !quiet {
+		unflushed.SeenSeq = last.seq
+	}
+	rest = written == 0 && seq == last.seq
+	*last = look{totals, seq}
+	if !e.worthFlushing(&totals, unflushed) {
+		return rest
+	}
+	if e.jobs.HasRoom() {
+		_, _ = e.Commits.Rotate() // a failure is noted where it happens
+	}
+	return false
+}
+
+// worthFlushing fills in what it knows of the active layer.
+func (e *Engine) worthFlushing(totals *commit.Totals, u jobs.Unflushed) bool {
+	active, ok := e.Commits.Active()
+	v := e.view.Load()
+	if !ok || totals.ActiveBytes == 0 || len(v.layers) == 0 || v.layers[0].Table != active.Table {
+		return false
+	}
+	overwrites := active.Seq-v.layers[0].after > uint64(active.Table.Keys())
+	u.HasDead = overwrites || totals.DeadFrom <= time.Now().UnixNano()
+	u.Deletes, u.LogBytes = active.Deletes, totals.ActiveLogBytes
+	u.Cursors = func() []entry.Cursor { return active.Table.Cursors(active.Seq) }
+	return e.jobs.WorthFlushing(&u)
+}

@@ -1,0 +1,109 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/monitor"
+	"github.com/tamisdb/tamis/internal/pick"
+	"github.com/tamisdb/tamis/internal/version"
+)
+
+// tablesPerCall bounds the tables that a request passes over under the lock.
+const tablesPerCall = 256
+
+// A request is a call of Compact. It sweeps its range once in each level, from the
+// top. Data only ever moves down, so none gets behind the sweep, whatever else runs.
+type request struct {
+	ctx     context.Context
+	bounds  entry.Range
+	flushed uint64
+	vintage uint64
+
+	level int
+	rest  entry.Range // of bounds, in that level
+	job   *job
+	err   error
+}
+
+// Compact rewrites all that is flushed and lies in r into the last level, by jobs of bounded size.
+func (s *Scheduler) Compact(ctx context.Context, r entry.Range) error {
+	ctx, cancel := monitor.WithEither(ctx, s.life)
+	defer cancel()
+	if keys.Empty(r) || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	r = keys.Clone(r)
+	own := &request{ctx: ctx, bounds: r, rest: r, flushed: s.config.Catalog.Current().Flushed}
+	s.mu.Update(func() {
+		s.vintage++
+		own.vintage = s.vintage
+		s.requests = append(s.requests, own)
+		s.poke()
+	})
+	defer s.mu.Update(func() {
+		cancel()
+		s.requests = slices.DeleteFunc(s.requests, func(other *request) bool { return other == own })
+		s.poke()
+	})
+	return s.mu.Await(ctx, func() (bool, error) {
+		if own.err == nil && own.level < version.NumLevels {
+			return false, s.suspended
+		}
+		return true, own.err
+	})
+}
+
+// wants reports whether a table of the request's level has to be rewritten. One that
+// was begun before the request may have kept what is dead by now. A later one
+// above the last level may still hold old data.
+func (r *request) wants(t *version.Table) bool {
+	holdsOldData := r.level > 0 && r.level < version.LastLevel && t.MinSeq <= r.flushed
+	return r.bounds.Touches(t.Smallest, t.Largest) && (t.Vintage < r.vintage || holdsOldData)
+}
+
+// planRequest returns a request's next job, if it can start. If another is in its way, it
+// adds a claim to p, so that no third one gets in first. It is called under mu.
+func (s *Scheduler) planRequest(r *request, p *pick.Picker) (plan *pick.Plan, more bool) {
+	if r.job != nil || r.err != nil || r.ctx.Err() != nil {
+		return nil, false
+	}
+	for range tablesPerCall {
+		if r.level == version.NumLevels {
+			return nil, false
+		}
+		t, position := r.next(p.Version())
+		switch {
+		case t == nil:
+			r.level++
+			r.rest = r.bounds
+		case !r.wants(t):
+			r.rest.Start = keys.After(t.Largest)
+		default:
+			plan = p.Requested(r.level, position, r.wants)
+			if plan == nil {
+				p.Claims = append(p.Claims, pick.Claim{Span: t.Span(), Top: r.level, Target: version.LastLevel})
+			}
+			return plan, false
+		}
+	}
+	return nil, true
+}
+
+// next returns the first table in the rest of the sweep, or in level 0 any that is wanted.
+func (r *request) next(v *version.Version) (t *version.Table, position int) {
+	if r.level == 0 {
+		if position = slices.IndexFunc(v.Level0, r.wants); position < 0 {
+			return nil, 0
+		}
+		return v.Level0[position], position
+	}
+	run := v.Level(r.level)
+	from, to := run.Within(r.rest)
+	if from == to || keys.Empty(r.rest) {
+		return nil, 0
+	}
+	return run.At(from), from
+}

@@ -1,0 +1,44 @@
+// Package pick decides which tables to merge next, by one score: what a merge
+// gains over the bytes that it writes. A merge is due when its score reaches 1.
+//
+// It has no I/O, lock, goroutine or clock. score.go derives the score.
+package pick
+
+import "math"
+
+const (
+	// maxTableGrowth bounds a table, in units of Policy.TableBytes.
+	maxTableGrowth = 8
+	// A level of this many units has tables of one unit.
+	unitLevelTables = 32
+	// A job may read this many units, or unitLevelTables of a level's own tables if that is more.
+	jobUnits = 64
+)
+
+// Policy is what plans follow, beside the store's tables.
+type Policy struct {
+	// TableBytes is the unit of all sizes: about what a flush writes.
+	TableBytes int64
+	// Level0Tables is how many tables level 0 may gather before it is due.
+	// From Level0Urgent on, it goes before all other work.
+	Level0Tables, Level0Urgent int
+	// Quiet says that few writes arrive, so that writing costs less.
+	Quiet bool
+
+	BitsPerKey float64 // the filters' average; 0 for none
+	Tuned      bool    // give small runs more bits than large ones
+}
+
+// TableBytesIn returns the size of a table in a level of that size. Both the size and
+// the number of tables grow as the root of the level's, so a table is a small share
+// of a small store, and a terabyte is a few thousand files.
+func (p *Policy) TableBytesIn(levelBytes int64) int64 {
+	unit := float64(p.TableBytes)
+	size := min(math.Sqrt(unit*float64(levelBytes)/unitLevelTables), maxTableGrowth*unit)
+	return max(int64(size), 1)
+}
+
+// jobBytes bounds the input of a job that ends in a level of that size.
+func (p *Policy) jobBytes(levelBytes int64) int64 {
+	return max(jobUnits*p.TableBytes, unitLevelTables*p.TableBytesIn(levelBytes))
+}

@@ -1,0 +1,114 @@
+package pick
+
+import (
+	"math"
+
+	"github.com/tamisdb/tamis/internal/version"
+)
+
+// A merge gains in three ways. Each is priced in bytes that it is worth writing.
+//
+// Debt. Newer runs lie on older ones, and there are only so many levels to hold
+// them. If a run is merged as soon as the merge would be at most g times what lies
+// on it, then each run that is left multiplies the stack's size by more than g. So
+// with g = (store / a full level 0)^(1/levels) the store always fits, and each byte
+// that joins an older run pays off g bytes. A larger g would only write more.
+//
+// Reads. A run less is a filter less for each get, and a cursor less for each scan.
+// A full level 0 is worth writing once for that. In a quiet store any run is worth
+// writing quietGrowth times.
+//
+// Space. Each dead byte that is freed is worth a few that are written.
+//
+// So a trickle never pays for a rewrite, and a large drop always does.
+const (
+	// spareLevels are left out of g's exponent, for the runs that arrive while a merge is under way.
+	spareLevels = 1
+	// Below this, a merge would wait for more runs than there are levels.
+	minGrowth = 1.5
+
+	quietGrowth = 20
+	// keyWorthBytes bounds the gain in reads: readers gain a little on each key, and the merge pays for each byte.
+	keyWorthBytes = 4 << 10
+
+	// At these prices dead data goes at 40% of the live data around it, or 14% in a quiet store.
+	deadPrice      = 2.5
+	quietDeadPrice = 7
+)
+
+// growth returns g for a store of that size.
+func (p *Policy) growth(storeBytes int64) float64 {
+	fullLevel0 := float64(max(p.Level0Tables, 1)) * float64(max(p.TableBytes, 1))
+	return max(math.Pow(float64(storeBytes)/fullLevel0, 1.0/(version.LastLevel-spareLevels)), minGrowth)
+}
+
+// SpaceScore is the score of freeing deadBytes by writing liveBytes.
+func (p *Policy) SpaceScore(deadBytes, liveBytes int64) float64 {
+	price := deadPrice
+	if p.Quiet {
+		price = quietDeadPrice
+	}
+	return price * float64(deadBytes) / float64(max(liveBytes, 1))
+}
+
+// orderScore is the gain in debt or in reads of a merge, over its bytes. The two
+// are one gain at two prices, so the higher counts.
+func (p *Picker) orderScore(m *merge) float64 {
+	// Level 0 has room of its own, and owes only as far as it is full.
+	moved, level0 := float64(m.upper.Bytes), 0.0
+	if m.top == 0 {
+		level0 = float64(version.SizeOf(m.seeds).Bytes)
+		moved -= level0
+		level0 *= float64(len(m.seeds)) / float64(max(p.Level0Tables, 1))
+	}
+	gain := level0
+	if m.lower.Tables > 0 {
+		gain = p.growth * (level0 + moved)
+	}
+	joinsRun := m.lower.Tables > 0 || m.target == version.LastLevel
+	if p.Quiet && joinsRun {
+		gain = max(gain, min(quietGrowth*float64(m.upper.Bytes), keyWorthBytes*float64(m.upper.Keys)))
+	}
+	return gain / float64(max(m.size().Bytes, 1))
+}
+
+// spaceScore is the gain in space of a merge that goes as deep as one can. If that
+// is not the bottom, it is the first leg of the way there, for what its upper tables hide.
+func (p *Picker) spaceScore(m *merge) float64 {
+	all, beneath := m.size(), p.version.SizeBeneath(m.target, m.span)
+	dead := all.DeadBytes
+	if beneath.Tables > 0 {
+		dead = m.upper.DeadBytes
+	}
+	return p.SpaceScore(dead, all.Bytes+beneath.Bytes-dead)
+}
+
+// Arrears is a level on which more lies than its size allows.
+type Arrears struct {
+	AllowedBytes, UpperBytes, LevelBytes int64
+}
+
+// Arrears compares whole levels, and so visits no table. It leaves out level 0, which is counted in tables.
+func (p *Policy) Arrears(v *version.Version) (arrears []Arrears) {
+	growth := p.growth(v.Totals.Bytes)
+	var upper int64
+	for _, run := range v.Beneath(0) {
+		size := run.Totals().Bytes
+		if allowed := int64(float64(size) / (growth - 1)); upper > allowed {
+			arrears = append(arrears, Arrears{allowed, upper, size})
+		}
+		upper += size
+	}
+	return arrears
+}
+
+// PendingBytes returns by how much the levels are over their sizes.
+func (p *Policy) PendingBytes(v *version.Version) (pending int64) {
+	for _, a := range p.Arrears(v) {
+		pending = max(pending, a.UpperBytes-a.AllowedBytes)
+	}
+	if len(v.Level0) >= p.Level0Tables {
+		pending += version.SizeOf(v.Level0).Bytes
+	}
+	return pending
+}

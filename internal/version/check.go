@@ -1,0 +1,58 @@
+package version
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/keys"
+)
+
+// Check visits all of a version, and returns the first invariant that it breaks.
+func (v *Version) Check() error {
+	seen := map[uint64]bool{}
+	var all Size
+	for _, run := range v.Runs {
+		var previous *Table
+		var size Size
+		for t := range run.Tables(0, run.Len()) {
+			switch {
+			case seen[t.ID]:
+				return fmt.Errorf("table %d is listed twice", t.ID)
+			case bytes.Compare(t.Smallest, t.Largest) > 0:
+				return fmt.Errorf("table %d ends before it starts", t.ID)
+			case previous != nil && bytes.Compare(previous.Largest, t.Smallest) >= 0:
+				return fmt.Errorf("tables %d and %d overlap in level %d", previous.ID, t.ID, run.Level)
+			case run.Find(t.Smallest) != t || run.Find(t.Largest) != t:
+				return fmt.Errorf("a search of level %d misses table %d", run.Level, t.ID)
+			case t.MaxSeq > v.Flushed:
+				return fmt.Errorf("table %d has write %d, but only %d are flushed", t.ID, t.MaxSeq, v.Flushed)
+			}
+			seen[t.ID] = true
+			previous = t
+			size = size.Plus(t.Size())
+		}
+		if size != run.Totals().Size {
+			return fmt.Errorf("level %d sums up to %+v, and says %+v", run.Level, size, run.Totals().Size)
+		}
+		all = all.Plus(size)
+	}
+	if all != v.Totals.Size {
+		return fmt.Errorf("the version sums up to %+v, and says %+v", all, v.Totals.Size)
+	}
+	return v.checkDeletes()
+}
+
+func (v *Version) checkDeletes() error {
+	var previous *entry.Range
+	for f := range v.Deletes.All() {
+		switch {
+		case keys.Empty(f.Range) || previous != nil && previous.EndsAfter(f.Start):
+			return fmt.Errorf("the range delete from %q is empty or overlaps another", f.Start)
+		case f.Seq > v.Flushed:
+			return fmt.Errorf("the range delete from %q is write %d, but only %d are flushed", f.Start, f.Seq, v.Flushed)
+		}
+		previous = &f.Range
+	}
+	return nil
+}
