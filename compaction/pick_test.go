@@ -62,6 +62,8 @@ func outlineOf(p compaction.Plan, due bool) *outline {
 func TestPick(t *testing.T) {
 	small := tables{table(61, "ab", 1000), table(62, "ef", 1000), table(63, "xz", 1000)}
 	large := tables{table(61, "am", 30_000), table(62, "nz", 10_000)}
+	tiny := tables{table(61, "ab", 200), table(62, "ef", 200), table(63, "xz", 1000)}
+	uneven := tables{table(61, "am", 60_000), table(62, "nz", 1000)}
 	overfull := tables{table(51, "ab", 5000), table(52, "no", 5000)}
 	unfiltered := table(51, "no", 5000)
 	unfiltered.BitsPerKey = 0
@@ -75,13 +77,11 @@ func TestPick(t *testing.T) {
 		"an empty store":      {levels{}, true, nil},
 		"level 0 is not full": {levels{0: level0(3), last: small}, false, nil},
 		"level 0 goes straight to a small last level": {
-			levels{0: level0(4), last: small}, false, &outline{[]uint64{1, 2, 3, 4, 61, 62}, last, true, false}},
-		"level 0 stops at the first level with room": {
+			levels{0: level0(4), last: tiny}, false, &outline{[]uint64{1, 2, 3, 4, 61, 62}, last, true, false}},
+		"level 0 stops above a large one": {
 			levels{0: level0(4), last: large}, false, &outline{[]uint64{1, 2, 3, 4}, 5, false, false}},
-		"the fullest level gives up the table that overlaps least": {
-			levels{0: level0(5), 5: overfull, last: large}, false, &outline{[]uint64{52, 62}, last, true, false}},
-		"an urgent level 0 goes first, with what it meets": {
-			levels{0: level0(6), 5: overfull, last: large}, false, &outline{[]uint64{1, 2, 3, 4, 5, 6, 51, 61}, last, true, false}},
+		"a full level gives up the table that overlaps least": {
+			levels{5: overfull, last: uneven}, false, &outline{[]uint64{52, 62}, last, true, false}},
 		"a table that overlaps nothing moves": {
 			levels{5: overfull[1:], last: large[:1]}, false, &outline{[]uint64{52}, last, true, true}},
 		"but not with the wrong filter": {
@@ -100,6 +100,20 @@ func TestPick(t *testing.T) {
 		limits := uniform
 		limits.Quiet = tc.quiet
 		assert.Equal(t, tc.want, outlineOf(compaction.Pick(&tc.levels, limits)), what)
+	}
+}
+
+func TestUrgentLevel0GoesFirst(t *testing.T) {
+	for what, beneath := range map[string]levels{
+		"a level in debt":   {5: {table(51, "no", 50_000)}, last: {table(61, "am", 30_000), table(62, "nz", 1000)}},
+		"a free move":       {5: {table(51, "no", 5000)}, last: {table(61, "am", 30_000)}},
+		"a table that died": {last: {table(61, "am", 30_000), dead(table(62, "nz", 10_000), 10_000)}},
+	} {
+		_, due := compaction.Pick(&beneath, uniform)
+		require.True(t, due, what)
+		beneath[0] = level0(uint64(uniform.Level0Urgent))
+		plan, _ := compaction.Pick(&beneath, uniform)
+		assert.Equal(t, beneath[0], plan.Inputs[0], what)
 	}
 }
 
@@ -150,6 +164,15 @@ func TestOnlyTunedFiltersFavourSmallRuns(t *testing.T) {
 func TestPendingBytes(t *testing.T) {
 	l := levels{0: level0(3), 5: {table(51, "az", 900)}, last: {table(61, "az", 10_000)}}
 	require.Zero(t, compaction.PendingBytes(&l, uniform))
-	l[0], l[5][0].Bytes = level0(4), 1300
-	require.EqualValues(t, 4*500+300, compaction.PendingBytes(&l, uniform))
+	l[0] = level0(4)
+	require.EqualValues(t, 4*500, compaction.PendingBytes(&l, uniform), "a full level 0 counts whole")
+
+	l[0], l[5][0].Bytes = nil, 50_000
+	pending := compaction.PendingBytes(&l, uniform)
+	require.Positive(t, pending)
+	require.Less(t, pending, l[5][0].Bytes, "another level counts with its excess")
+	_, due := compaction.Pick(&l, uniform)
+	require.True(t, due)
+	l[5][0].Bytes += 300
+	require.GreaterOrEqual(t, compaction.PendingBytes(&l, uniform), pending+300)
 }
