@@ -21,7 +21,8 @@ test-modules:
 
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:
-	go test -vet=off -race -short -skip '$(COUNTING)' . ./bloom ./memtable ./sstable/internal/cache ./sstable ./vfs ./internal/admin ./internal/commit ./internal/filepool ./internal/rigs
+	go test -vet=off -race -short -skip '$(COUNTING)' . ./bloom ./memtable ./sstable/internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
+		./internal/filepool ./internal/jobs ./internal/ledger ./internal/monitor ./internal/rigs
 	go -C contrib test -vet=off -race -short ./guard ./tamisraft
 
 # The heap with thousands of tables is slow to measure, and go test ./... has done it.
