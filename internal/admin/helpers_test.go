@@ -3,10 +3,12 @@ package admin_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,7 +140,17 @@ func crashed(t testing.TB, seed, writes int) (*faultfs.Disk, contents) {
 	t.Helper()
 	disk, random := faultfs.NewDisk(), testkit.Rand(seed)
 	require.NoError(t, tamis.Load(t.Context(), source, small(disk), numbered(writes/2, 40).fill))
-	db := open(t, source, &tamis.Options{FS: disk, MemoryBytes: 8 << 20, Filter: tamis.FilterOptions{PrefixLen: 4}})
+	// Only the flush gets a table. A compaction would race with the crash, and
+	// might leave its inputs behind, with keys that have been deleted since.
+	var tablesLeft atomic.Int64
+	tablesLeft.Store(1)
+	files := faultfs.Wrap(disk, func(op faultfs.Op) error {
+		if op.Kind == faultfs.Create && strings.HasSuffix(op.Name, storedir.TableSuffix) && tablesLeft.Add(-1) < 0 {
+			return testkit.ErrInjected
+		}
+		return nil
+	})
+	db := open(t, source, &tamis.Options{FS: files, MemoryBytes: 8 << 20, Filter: tamis.FilterOptions{PrefixLen: 4}})
 	churn(t, db, random, writes/10)
 	pinned := db.Snapshot() // keeps old versions in the table
 	churn(t, db, random, writes/10)
@@ -146,6 +158,7 @@ func crashed(t testing.TB, seed, writes int) (*faultfs.Disk, contents) {
 	churn(t, db, random, writes/20)
 	require.NoError(t, db.Put([]byte("last"), nil))
 	want, image := scan(t, db), disk.Kill()
+	tablesLeft.Store(math.MaxInt64)
 	require.NoError(t, pinned.Close())
 	require.NoError(t, db.Close())
 	return image, want

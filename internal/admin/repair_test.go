@@ -55,7 +55,7 @@ func repair(t *testing.T, files vfs.FS, want contents, what string) (report *adm
 }
 
 func TestRepairOfASoundStoreIsACopy(t *testing.T) {
-	disk, want := crashed(t, 1, 9000)
+	disk, want := crashed(t, 1, 14_000)
 	testkit.WriteFile(t, disk, filepath.Join(source, "999999.sst"), []byte("left by a crash"))
 	report, _ := repair(t, disk, want, "")
 	require.Equal(t, &admin.RepairReport{

@@ -217,7 +217,7 @@ func TestMemoryWithManyTables(t *testing.T) {
 		db := open(t, dir, tamis.Options{MemoryBytes: budget})
 		require.NoError(t, putRecords(db, 0, keys))
 		require.NoError(t, db.Close())
-		db = open(t, dir, tamis.Options{MemoryBytes: budget, MemtableBytes: 4 << 10, Compression: tamis.NoCompression})
+		db = open(t, dir, tamis.Options{MemoryBytes: budget, MemtableBytes: 3 << 10, Compression: tamis.NoCompression})
 		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 		require.Greater(t, countTables(db), 1000)
 		share := float64(meter.peakDuring(func() { require.NoError(t, getRecords(db, keys, 3)) })) / budget

@@ -2,6 +2,7 @@ package rigs
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -193,6 +194,8 @@ func TestStoreThatCannotBeReadIsLeftAlone(t *testing.T) {
 
 func TestFailedSync(t *testing.T) {
 	put := func(db *tamis.DB) error { return db.Put([]byte("doubtful"), nil) }
+	flushAndPut := func(db *tamis.DB) error { return errors.Join(db.Flush(), put(db)) }
+	flushTwice := func(db *tamis.DB) error { return errors.Join(flushAndPut(db), db.Flush()) }
 	for _, tc := range []struct {
 		name, suffix string
 		kind         faultfs.Kind
@@ -202,8 +205,9 @@ func TestFailedSync(t *testing.T) {
 		{"log", ".log", faultfs.Sync, 0, put},
 		{"log by Sync", ".log", faultfs.Sync, 0, (*tamis.DB).Sync},
 		{"table", ".sst", faultfs.Sync, 0, (*tamis.DB).Flush},
-		{"new edits file", ".edits", faultfs.Sync, 0, (*tamis.DB).Flush},
-		{"edit", ".edits", faultfs.Sync, 1, (*tamis.DB).Flush},
+		{"first edit", ".edits", faultfs.Sync, 0, (*tamis.DB).Flush},
+		{"record that vouches for it", ".edits", faultfs.Sync, 1, flushAndPut},
+		{"later edit", ".edits", faultfs.Sync, 2, flushTwice},
 		{"directory", "", faultfs.SyncDir, 0, (*tamis.DB).Flush},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
