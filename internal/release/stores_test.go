@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 var writeStores = flag.String("write-stores", "", "write the golden stores of a new format into this `directory`")
@@ -133,8 +135,8 @@ func TestStoresOfEachFormatOpenWhole(t *testing.T) {
 
 // The test above would pass on stores that had lost what makes them worth keeping.
 func TestGoldenStoresHaveEveryPart(t *testing.T) {
-	for kind, inLog := range map[string]bool{"closed": false, "live": true} {
-		db, err := tamis.Open(filepath.Join("testdata", "v1", kind), &tamis.Options{ReadOnly: true})
+	for kind, inLog := range map[string]bool{"v1/closed": false, "v1/live": true, "v2/closed": false, "v2/live": true} {
+		db, err := tamis.Open(filepath.Join("testdata", kind), &tamis.Options{ReadOnly: true})
 		require.NoError(t, err)
 		trace, err := db.Explain([]byte(key(2100)))
 		require.NoError(t, err)
@@ -150,6 +152,16 @@ func TestGoldenStoresHaveEveryPart(t *testing.T) {
 		require.Positive(t, s.Levels[len(s.Levels)-1].Tables, kind)
 		require.NoError(t, db.Close())
 	}
+}
+
+func TestLiveStoreOfFormat2HasItsTablesInEdits(t *testing.T) {
+	dir := storedir.Dir{FS: vfs.OS(), Path: filepath.Join("testdata", "v2", "live")}
+	snapshot, err := dir.ReadSnapshot(storedir.ManifestName)
+	require.NoError(t, err)
+	require.Empty(t, snapshot.Tables())
+	edited, err := dir.ReadManifest()
+	require.NoError(t, err)
+	require.Len(t, edited.Tables(), 2)
 }
 
 func copyOf(t *testing.T, golden string) string {
