@@ -24,6 +24,8 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/internal/testkit"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 // process is kvctl, run as a program of its own.
@@ -226,9 +228,35 @@ func TestStatsShowsALiveWritersCounters(t *testing.T) {
 		require.EqualValues(t, 250, report.Gets)
 		require.Equal(t, db.Stats().Filter, report.Filter)
 		require.Regexp(t, `Lookups +250, `, output(t, "stats", dir))
+		require.Positive(t, report.Writes.ManifestBytes)
+		require.Equal(t, db.Stats().Writes.ManifestBytes, report.Writes.ManifestBytes)
+		require.Regexp(t, `Manifest +`+formatBytes(report.Writes.ManifestBytes)+` written`, output(t, "stats", dir))
+		require.NotContains(t, output(t, "stats", dir), "Damaged")
 
 		require.NoError(t, os.Chtimes(filepath.Join(dir, storedir.StatsName), longAgo, longAgo))
 		require.Contains(t, output(t, "stats", dir), "none from a live writer")
+	})
+}
+
+func TestStatsNamesTheTablesThatAWriterFoundDamaged(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		db, dir := openTestStore(t, nil)
+		require.NoError(t, writeGeneration(db, 1))
+		require.NoError(t, db.Flush())
+		table := testkit.Files(t, vfs.OS(), dir, storedir.TableSuffix)[0]
+		data := testkit.ReadFile(t, vfs.OS(), table)
+		data[10] ^= 1
+		require.NoError(t, os.WriteFile(table, data, 0o600))
+		require.NoError(t, writeGeneration(db, 2))
+		require.ErrorIs(t, db.Compact(t.Context(), tamis.Range{}), tamis.ErrCorrupt)
+		time.Sleep(11 * time.Second) // on the bubble's clock
+		synctest.Wait()
+
+		var report statsReport
+		require.NoError(t, json.Unmarshal([]byte(output(t, "stats", dir, "--json")), &report))
+		require.Equal(t, []string{filepath.Base(table)}, report.DamagedTables)
+		require.Regexp(t, `Damaged +`+filepath.Base(table)+`; run kvctl check`, output(t, "stats", dir))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -168,6 +169,7 @@ func (c *console) writerFacts(s *tamis.Stats) [][]string {
 		{"Writes", fmt.Sprintf("%s, amplified %.1f times; %s", formatBytes(w.UserBytes), w.Amplification, counted(w.LogSyncs, "sync"))},
 		{"Flushes", fmt.Sprintf("%s, in %s", formatCount(w.Flushes.Count), formatDuration(w.Flushes.Time))},
 		{"Compactions", fmt.Sprintf("%s, in %s; %s pending", formatCount(w.Compactions.Count), formatDuration(w.Compactions.Time), formatBytes(s.PendingCompactionBytes))},
+		{"Manifest", formatBytes(w.ManifestBytes) + " written"},
 		{"Stalls", fmt.Sprintf("%s, for %s", formatCount(stalls.Count), formatDuration(stalls.Time))},
 		{"Memory", fmt.Sprintf("%s memtables, %s filters and indexes, %s cache", formatBytes(memory.MemtableBytes), formatBytes(memory.FilterAndIndexBytes), formatBytes(memory.CacheBytes))},
 	}
@@ -177,6 +179,10 @@ func (c *console) writerFacts(s *tamis.Stats) [][]string {
 	}
 	if s.LastError != "" {
 		facts = append(facts, []string{"Last error", s.LastErrorTime.Format(time.DateTime) + " " + c.paint(red, escape([]byte(s.LastError)))})
+	}
+	if len(s.DamagedTables) > 0 {
+		names := escape([]byte(strings.Join(s.DamagedTables, ", ")))
+		facts = append(facts, []string{"Damaged", c.paint(red, names) + "; run kvctl check"})
 	}
 	if s.WritesRefused {
 		facts = append(facts, []string{"State", c.paint(red, "writes are refused until I/O works again")})

@@ -39,10 +39,10 @@ func gather(t *testing.T, c prometheus.Collector) (lines []string, sums map[stri
 	return lines, sums
 }
 
-// eachField visits the numbers, flags and times under v.
+// eachField visits the numbers, flags, times and lists of names under v.
 func eachField(v reflect.Value, path string, visit func(path string, field reflect.Value)) {
 	switch {
-	case v.Kind() == reflect.Slice:
+	case v.Kind() == reflect.Slice && v.Type() != reflect.TypeFor[[]string]():
 		for i := range v.Len() {
 			eachField(v.Index(i), fmt.Sprintf("%s[%d]", path, i), visit)
 		}
@@ -55,8 +55,8 @@ func eachField(v reflect.Value, path string, visit func(path string, field refle
 	}
 }
 
-// The golden file tells which samples each field of Stats moves when it is 8, or
-// 8 seconds. So it pins every name, type, label and unit, and shows a new field.
+// The golden file tells which samples each field of Stats moves when it is 8, 8 seconds
+// or 8 names. So it pins every name, type, label and unit, and shows a new field.
 func TestEachFieldReachesItsMetric(t *testing.T) {
 	stats := tamis.Stats{Levels: make([]tamis.LevelStats, 2)}
 	c := tamisprom.NewCollector(func() tamis.Stats { return stats })
@@ -69,6 +69,8 @@ func TestEachFieldReachesItsMetric(t *testing.T) {
 			field.SetInt(int64(8 * time.Second))
 		case bool:
 			field.SetBool(true)
+		case []string:
+			field.Set(reflect.ValueOf(make([]string, 8)))
 		default:
 			field.Set(reflect.ValueOf(8).Convert(field.Type()))
 		}

@@ -61,6 +61,8 @@ var metrics = []metric{
 		func(s *tamis.Stats) float64 { return float64(s.Writes.LogBytes) }),
 	single(counter, "log_syncs_total", "Syncs of the log.",
 		func(s *tamis.Stats) float64 { return float64(s.Writes.LogSyncs) }),
+	single(counter, "manifest_written_bytes_total", "Bytes written to the manifest and its edits files.",
+		func(s *tamis.Stats) float64 { return float64(s.Writes.ManifestBytes) }),
 	byWork("background_runs_total", "Flushes and compactions.",
 		func(w tamis.WorkStats) float64 { return float64(w.Count) }),
 	byWork("background_written_bytes_total", "Size of the tables that flushes and compactions wrote.",
@@ -94,6 +96,8 @@ var metrics = []metric{
 		}
 		return 0
 	}),
+	single(gauge, "damaged_tables", "Tables that compaction has found damaged, and works around.",
+		func(s *tamis.Stats) float64 { return float64(len(s.DamagedTables)) }),
 	single(gauge, "last_error_timestamp_seconds", "Unix time of the last error in background work, or 0.", func(s *tamis.Stats) float64 {
 		if s.LastErrorTime.IsZero() {
 			return 0
