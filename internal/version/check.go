@@ -3,6 +3,7 @@ package version
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/keys"
@@ -41,6 +42,45 @@ func (v *Version) Check() error {
 		return fmt.Errorf("the version sums up to %+v, and says %+v", all, v.Totals.Size)
 	}
 	return v.checkDeletes()
+}
+
+// CheckEdit says why an edit does not apply to the version, if it does not. Apply would
+// take out the wrong tables, and no Open could read a manifest that records the edit.
+func (v *Version) CheckEdit(edit *Edit) error {
+	for level, removed := range edit.Removed {
+		for _, t := range removed {
+			if !v.Holds(level, t) {
+				return fmt.Errorf("table %d is to leave level %d, but is not there", t.ID, level)
+			}
+		}
+		if level == 0 {
+			continue
+		}
+		if !ascend(removed) || !ascend(edit.Added[level]) {
+			return fmt.Errorf("the tables for level %d overlap, or are out of order", level)
+		}
+		run := v.levels[level]
+		for _, t := range edit.Added[level] {
+			for met := range run.Tables(run.Overlap(t.Span())) {
+				if _, leaves := slices.BinarySearchFunc(removed, met, bySmallest); !leaves {
+					return fmt.Errorf("table %d would overlap table %d in level %d", t.ID, met.ID, level)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func bySmallest(a, b *Table) int { return bytes.Compare(a.Smallest, b.Smallest) }
+
+// ascend reports whether each table ends before the next starts.
+func ascend(tables []*Table) bool {
+	for i := 1; i < len(tables); i++ {
+		if bytes.Compare(tables[i-1].Largest, tables[i].Smallest) >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (v *Version) checkDeletes() error {

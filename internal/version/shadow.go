@@ -66,7 +66,7 @@ func (v *Version) BytesIn(r entry.Range) (total int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		total += s.end - s.start
+		total += max(s.end-s.start, 0)
 	}
 	return total, nil
 }

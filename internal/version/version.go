@@ -55,7 +55,7 @@ func New(edit *Edit) *Version {
 // Level returns a level from 1 on.
 func (v *Version) Level(level int) Run { return v.levels[level] }
 
-// Apply returns the version that an edit leads to.
+// Apply returns the version that an edit leads to. The edit must pass CheckEdit.
 func (v *Version) Apply(edit *Edit) *Version {
 	next := &Version{Flushed: max(v.Flushed, edit.Flushed), Deletes: v.Deletes.Under(edit.Deletes)}
 	for level := 1; level < NumLevels; level++ {
