@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/monitor"
@@ -118,14 +119,15 @@ func (c *Catalog) ManifestBytes() int64 { return c.journal.writtenBytes.Load() }
 // An Edit is one atomic change of the store's files.
 type Edit struct {
 	version.Edit
-	// SetsLog makes Log the first log that is still needed, or none if it is 0. The last one is then obsolete.
+	// SetsLog makes Log the first log that is still needed, or none if it is 0. The one that
+	// was first is then obsolete. No other is, so logs are given up one at a time.
 	SetsLog bool
 	Log     uint64
 }
 
 // Install records an edit durably, and then shows it to readers. It takes over the
-// edit's new files. After an error nothing has changed in memory, and the disk has
-// the edit or not, so no file of either state is deleted until the next one succeeds.
+// edit's new files, so a second try needs others. After an error nothing has changed in memory, and
+// the disk has the edit or not, so no file of either state is deleted until the next one succeeds.
 func (c *Catalog) Install(edit *Edit) error {
 	c.writing.Lock()
 	err := c.install(edit, false)
@@ -157,7 +159,14 @@ func (c *Catalog) noteFailure(err error) error {
 }
 
 func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
+	if c.closed {
+		return errs.ErrClosed
+	}
 	old := c.state.Load()
+	if err := old.CheckEdit(&edit.Edit); err != nil {
+		// Its files may be live ones, so the next Open is left to sort them out.
+		return fmt.Errorf("tamis: an edit does not fit the store: %w", err)
+	}
 	applied := old.Apply(&edit.Edit)
 	limit := max(min(c.config.OldestTransaction(), applied.Flushed), c.examined.Load())
 	applied, retired := applied.Retire(old.Deletes, &edit.Edit, c.examined.Load(), limit)

@@ -35,7 +35,7 @@ type garbage struct {
 
 	sweeping  monitor.Turnstile
 	undeleted []closedFile
-	closed    bool // the directory may be someone else's
+	closed    bool // the directory may be someone else's; set under Catalog.writing too
 
 	mu sync.Mutex
 	// doubtful files may be named by what is on disk. The next manifest makes them obsolete.
@@ -179,9 +179,9 @@ func (c *Catalog) Close() {
 	if !c.closed {
 		c.sweep(true)
 	}
-	c.closed = true
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	c.closed = true
 	c.journal.close()
 }
 
