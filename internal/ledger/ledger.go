@@ -55,10 +55,13 @@ func (b Budget) Share(u Usage, jobBytes int64) Shares {
 	// room, and give way to what soon passes only when that room is in use.
 	resident := b.Bytes - tables - 2*full - max(work, b.Bytes/8)
 	resident -= max(passing-max(2*full-u.Memtables, 0), 0)
+
+	// Memtables can outgrow their room: by a large batch, or by the logs that Open has read.
+	cache := max(b.Bytes-tables-work-passing-u.Memtables, 0)
 	return Shares{
 		MemtableBytes: full - givenUp/2,
-		CacheBytes:    b.Bytes - tables - work - passing - u.Memtables,
-		ResidentBytes: max(resident, b.Bytes/16),
+		CacheBytes:    cache,
+		ResidentBytes: max(min(resident, cache), b.Bytes/16),
 	}
 }
 
