@@ -84,6 +84,9 @@ func (b Bell) Ring() {
 // WithEither returns a context that ends with either of two, and with that one's cause.
 func WithEither(ctx, other context.Context) (context.Context, context.CancelFunc) {
 	either, cancel := context.WithCancelCause(ctx)
+	if other.Err() != nil { // AfterFunc would get to it only later
+		cancel(context.Cause(other))
+	}
 	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
 	return either, func() {
 		stop()
