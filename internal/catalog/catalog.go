@@ -214,9 +214,9 @@ func (c *Catalog) filesOf(edit *Edit, old, next *State) (born, died []file) {
 			died = append(died, file{path: t.File.Name(), table: t, died: next.lease.number})
 		}
 	}
-	switch {
-	case old.Log == next.Log:
-	case old.Log == 0:
+	switch old.Log {
+	case next.Log:
+	case 0:
 		born = append(born, file{path: c.config.Dir.LogPath(next.Log)})
 	default:
 		died = append(died, file{path: c.config.Dir.LogPath(old.Log)})
