@@ -64,6 +64,13 @@ func TestAnEditKeepsTheOrderOfLevel0(t *testing.T) {
 	}
 }
 
+func TestAFlushOfNoTableMakesItsNextLogDurable(t *testing.T) {
+	s := start(t)
+	s.put(1)
+	s.install(s.newLog())
+	s.requireDurable()
+}
+
 func TestNewManifestsKeepTheStoresIdentityAndOptions(t *testing.T) {
 	disk := newDisk(t)
 	before, _, err := readWhole(disk)

@@ -125,6 +125,20 @@ func TestAFailedDeletionIsReportedAndTriedAgain(t *testing.T) {
 	}
 }
 
+func TestAFailedVouchHoldsOffDeletionsUntilANewManifest(t *testing.T) {
+	s := start(t)
+	old := s.put(1)
+	s.put(1)
+	s.hook = failing(faultfs.Sync)
+	require.False(t, s.Sweep())
+	require.Equal(t, 1, s.failures)
+	s.hook = working
+	require.False(t, s.Sweep())
+	require.True(t, s.exists(old))
+	require.NoError(t, s.Settle())
+	s.requireTidy()
+}
+
 func TestLeftoversGoAndTheirNumbersAreNotUsedAgain(t *testing.T) {
 	crashed := start(t)
 	crashed.put(1)
