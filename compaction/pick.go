@@ -48,7 +48,8 @@ func Pick(l *Levels, limits Limits) (Plan, bool) {
 }
 
 // PickRequested returns the next job that takes the Requested tables to the last
-// level and rewrites them there, or false if there is no such table.
+// level and rewrites them there, or false if there is no such table. A job that
+// would be too large ends in a higher level: mark its results as Requested to go on.
 func PickRequested(l *Levels, limits Limits) (Plan, bool) {
 	store := describe(l)
 	requested := func(t *version.Table) bool { return store.originals[t].Requested }

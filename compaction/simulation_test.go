@@ -103,7 +103,9 @@ func (s *store) carryOut(p compaction.Plan) {
 		}
 	}
 	for part := range slices.Chunk(merged(writes, p.Bottom), tableKeys) {
-		s.insert(p.Target, s.newTable(part, p.BitsPerKey))
+		t := s.newTable(part, p.BitsPerKey)
+		t.Requested = p.Target < last && slices.ContainsFunc(inputs, func(t compaction.Table) bool { return t.Requested })
+		s.insert(p.Target, t)
 	}
 	s.check()
 }
@@ -190,6 +192,7 @@ func TestPlansKeepOrderAgesAndTheFilterBudget(t *testing.T) {
 					}
 				}
 				s.settle(compaction.PickRequested)
+				require.Empty(t, slices.Concat(s.levels[:last]...))
 				require.LessOrEqual(t, s.peakBits, 1.05*s.limits.BitsPerKey)
 			})
 		}
