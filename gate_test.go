@@ -52,16 +52,23 @@ func beforeTableSync(fs vfs.FS, hook func(tableWriter) error) vfs.FS {
 
 // A gate holds back the syncs of some tables.
 type gate struct {
-	closed atomic.Bool
-	pass   chan struct{} // lets one through, or once closed, all
+	closed  atomic.Bool
+	waiting atomic.Int64
+	pass    chan struct{} // lets one through
+	opened  sync.Once
 }
+
+// open lets all through, for good.
+func (g *gate) open() { g.opened.Do(func() { close(g.pass) }) }
 
 // holding returns a file system in memory, in which the gate holds back the tables of one kind of job.
 func (g *gate) holding(held tableWriter) vfs.FS {
 	g.pass = make(chan struct{})
 	return beforeTableSync(vfs.NewMem(), func(writer tableWriter) error {
 		if writer == held && g.closed.Load() {
+			g.waiting.Add(1)
 			<-g.pass
+			g.waiting.Add(-1)
 		}
 		return nil
 	})

@@ -3,7 +3,6 @@ package tamis_test
 import (
 	"context"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -42,7 +41,8 @@ func startWriter(db *tamis.DB, ttl time.Duration) *busyWriter {
 func (w *busyWriter) untilBlocked() int {
 	for {
 		before := w.written.Load()
-		if time.Sleep(time.Second); w.written.Load() == before {
+		time.Sleep(time.Second)
+		if w.written.Load() == before {
 			return int(before)
 		}
 	}
@@ -52,8 +52,7 @@ func TestWritersWaitForLevel0Alone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var compactions gate
 		db := openStore(t, tamis.Options{FS: compactions.holding(compaction), MemtableBytes: 16 << 10})
-		letAllPass := sync.OnceFunc(func() { close(compactions.pass) })
-		defer letAllPass()
+		defer compactions.open()
 		compactions.closed.Store(true)
 		w := startWriter(db, time.Hour)
 		stops := testkit.Scaled(12)
@@ -81,7 +80,7 @@ func TestWritersWaitForLevel0Alone(t *testing.T) {
 		closed := make(chan error)
 		go func() { closed <- db.Close() }()
 		require.ErrorIs(t, <-w.result, tamis.ErrClosed, "Close frees a stalled writer")
-		letAllPass()
+		compactions.open()
 		require.NoError(t, <-closed)
 	})
 }
@@ -98,7 +97,7 @@ func TestWritersWaitForTheFlush(t *testing.T) {
 		require.InEpsilon(t, 2*memtableBytes, db.Stats().Writes.UserBytes, 0.5)
 
 		w.stopped.Store(true)
-		close(flushes.pass)
+		flushes.open()
 		require.NoError(t, <-w.result)
 		stalls := db.Stats().Stalls
 		require.EqualValues(t, 1, stalls.MemtableStops.Count)
@@ -169,7 +168,7 @@ func TestContextEndsAWaitBehindAStall(t *testing.T) {
 			w := startWriter(db, time.Second) // makes dead data, which WaitIdle flushes
 			w.untilBlocked()
 			w.stopped.Store(true)
-			time.AfterFunc(time.Minute, func() { close(compactions.pass) })
+			time.AfterFunc(time.Minute, compactions.open)
 
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tamisdb/tamis/bloom"
@@ -23,9 +24,11 @@ type Watch struct {
 	since  uint64
 }
 
-// Watch starts one on the writes after since. Close it afterwards.
-func (e *Engine) Watch(since uint64) *Watch {
+// Watch starts one on the writes after since. It keeps that many of the memtables
+// that are begun from now on, even once they are flushed. Close it afterwards.
+func (e *Engine) Watch(since uint64, laterMemtables int) *Watch {
 	w := &Watch{engine: e, since: since}
+	w.pin.room = laterMemtables
 	e.pin(&w.pin, filesPin)
 	return w
 }
@@ -40,19 +43,30 @@ func (w *Watch) InTables() (Changes, bool) {
 }
 
 // InMemory returns all the others, visible yet or not, for commit.Write.Validate. It
-// reports false if so much has been flushed meanwhile that a new watch is needed.
+// reports false if more has been flushed meanwhile than the watch has kept.
 func (w *Watch) InMemory(pending tombstone.Set) (Changes, bool) {
 	changes, _ := w.engine.Unflushed(w.since, pending)
-	earlier, present := w.pin.view.layers, changes.layers
-	for i := range earlier {
-		if !hasLayer(present, &earlier[i]) {
-			changes.layers = append(slices.Clip(changes.layers), earlier[i])
-		}
-	}
-	if len(earlier) == 0 { // the store was about to resume
+	first := w.pin.view.layers
+	if len(first) == 0 { // the store was about to resume
 		return changes, false
 	}
-	return changes, hasLayer(present, &earlier[0]) || present[len(present)-1].previousLogID == earlier[0].logID
+	if hasLayer(changes.layers, &first[len(first)-1]) { // nothing was flushed
+		return changes, true
+	}
+	layers := slices.Concat(changes.layers, w.engine.pins.laterLayers(&w.pin), first)
+	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(b.logID, a.logID) })
+	changes.layers = slices.CompactFunc(layers, func(a, b layer) bool { return a.logID == b.logID })
+	return changes, continueFrom(changes.layers, first[0].logID)
+}
+
+// continueFrom reports whether no layer is missing after the one with that log. It is among them, and the newest is first.
+func continueFrom(layers []layer, logID uint64) bool {
+	for i := 0; layers[i].logID != logID; i++ {
+		if layers[i].previousLogID != layers[i+1].logID {
+			return false
+		}
+	}
+	return true
 }
 
 // Unflushed returns the writes after since that are in memory, visible yet or not, and

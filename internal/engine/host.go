@@ -24,7 +24,9 @@ func (e host) Rotate(full, next commit.Layer, old *commit.Log) (*commit.Log, err
 	if err != nil {
 		return nil, err
 	}
-	e.freeze(full, layer{Layer: next, logID: log.ID, previousLogID: old.ID, after: next.Seq})
+	active := layer{Layer: next, logID: log.ID, previousLogID: old.ID, after: next.Seq}
+	e.freeze(full, active)
+	e.pins.offer(active)
 	return log, nil
 }
 
@@ -34,4 +36,4 @@ func (e host) SyncDir() error { return e.dir.Sync() }
 
 func (e host) Failed(err error) { e.noteFailure(err) }
 
-func (e host) Written() { e.upkeep.written.Ring() }
+func (e host) Written() { e.upkeep.changed.Ring() }

@@ -21,14 +21,14 @@ func (v *view) memtableBytes() (total int64) {
 	return total
 }
 
-// pinnedMemtableBytes is what only open iterators keep alive.
+// pinnedMemtableBytes is what only open iterators and watches keep alive.
 func (e *Engine) pinnedMemtableBytes(current *view) (total int64) {
 	counted := slices.Clip(current.layers)
 	e.pins.each(func(p *pin) {
 		if p.view == nil || p.view == current {
 			return
 		}
-		for _, l := range p.view.layers {
+		for _, l := range slices.Concat(p.view.layers, p.later) {
 			if !hasLayer(counted, &l) {
 				counted = append(counted, l)
 				total += l.Table.HeldBytes()

@@ -16,6 +16,10 @@ type pin struct {
 	kind           pinKind
 	view           *view // of a filesPin
 	previous, next *pin
+
+	// A watch also keeps the layers that are begun after its view, while it has room. Under pins.mu.
+	later []layer
+	room  int
 }
 
 type pinKind uint8
@@ -77,7 +81,7 @@ func (ps *pins) remove(p *pin) *view {
 		ps.first = p.next
 	}
 	v := p.view
-	p.previous, p.next, p.view = nil, nil, nil
+	p.previous, p.next, p.view, p.later = nil, nil, nil, nil
 	return v
 }
 
@@ -87,6 +91,21 @@ func (ps *pins) each(visit func(*pin)) {
 	for p := ps.first; p != nil && !ps.abandoned; p = p.next {
 		visit(p)
 	}
+}
+
+// offer hands a layer that has just joined the view to the watches that have room.
+func (ps *pins) offer(l layer) {
+	ps.each(func(p *pin) {
+		if len(p.later) < p.room {
+			p.later = append(p.later, l)
+		}
+	})
+}
+
+func (ps *pins) laterLayers(p *pin) []layer {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return p.later
 }
 
 func (ps *pins) abandon() {

@@ -8,7 +8,6 @@ import (
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
 // After freeTries conflicts, each further try keeps all other writers out for a
@@ -29,7 +28,8 @@ func Update(ctx context.Context, e *engine.Engine, fn func(*Tx) error, w commit.
 		var turn *commit.Turn
 		if try >= freeTries {
 			var err error
-			if turn, err = e.Commits.TakeTurn(ctx, min(max(4*took, minTurn), maxTurn)); err != nil {
+			turn, err = e.Commits.TakeTurn(ctx, min(max(4*took, minTurn), maxTurn))
+			if err != nil {
 				return err
 			}
 		}
@@ -53,7 +53,8 @@ func (tx *Tx) run(ctx context.Context, fn func(*Tx) error) (err error) {
 			tx.Rollback()
 		}
 	}()
-	if err = tx.snapshot.Err(); err == nil {
+	err = tx.snapshot.Err()
+	if err == nil {
 		err = fn(tx)
 	}
 	if err == nil {
@@ -61,30 +62,4 @@ func (tx *Tx) run(ctx context.Context, fn func(*Tx) error) (err error) {
 	}
 	succeeded = err == nil
 	return err
-}
-
-// PutIfAbsent commits w, a single put, unless its key has a value.
-func PutIfAbsent(e *engine.Engine, w commit.Write) (added bool, err error) {
-	// No snapshot: in the rare case of a flush meanwhile, it is cheaper to look again.
-	var seq uint64
-	w.Validate = func(pending tombstone.Set) error {
-		changes, all := e.Unflushed(seq, pending)
-		if !all {
-			return errs.ErrConflict
-		}
-		changed, err := changes.Key(w.Op.Key)
-		if changed {
-			return errs.ErrConflict
-		}
-		return err
-	}
-	for {
-		seq = e.Commits.Visible()
-		if _, err := e.Get(nil, w.Op.Key, &engine.Query{}); !errors.Is(err, errs.ErrNotFound) {
-			return false, err
-		}
-		if err := e.Commits.Commit(&w); !errors.Is(err, errs.ErrConflict) {
-			return err == nil, err
-		}
-	}
 }

@@ -24,6 +24,10 @@ const ownSeq = entry.MaxSeq / 2
 // errOutrun means that flushes overtook a commit's watch.
 var errOutrun = errors.New("the check for conflicts has to be made again")
 
+// moreMemtables returns how many the next watch keeps. With no more than the
+// last, steady writes would outrun it again, for ever.
+func moreMemtables(kept int) int { return max(2*kept, 2) }
+
 // Tx is a transaction. It is not safe for concurrent use.
 type Tx struct {
 	engine   *engine.Engine
@@ -82,7 +86,8 @@ func (tx *Tx) Get(dst, key []byte, q *engine.Query) ([]byte, error) {
 		case own.Deletes.At(key).Seq > version.Seq || found && !version.Live(tx.snapshot.Now()):
 			return dst, errs.ErrNotFound
 		case found:
-			if q.Expiry = version.Expiry; q.WantValue {
+			q.Expiry = version.Expiry
+			if q.WantValue {
 				dst = append(dst, value...)
 			}
 			return dst, nil
@@ -118,19 +123,20 @@ func (tx *Tx) Commit(w commit.Write) error {
 	if len(tx.keysRead)+len(tx.trails) == 0 {
 		return tx.engine.Commits.Commit(&w)
 	}
-	for {
-		if err := tx.commitChecked(&w); !errors.Is(err, errOutrun) {
+	for laterMemtables := 0; ; laterMemtables = moreMemtables(laterMemtables) {
+		if err := tx.commitChecked(&w, laterMemtables); !errors.Is(err, errOutrun) {
 			return err
 		}
 	}
 }
 
 // commitChecked looks for conflicts in the tables first, while nobody waits for it, and then in memory.
-func (tx *Tx) commitChecked(w *commit.Write) error {
-	watch := tx.engine.Watch(tx.snapshot.Seq())
+func (tx *Tx) commitChecked(w *commit.Write, laterMemtables int) error {
+	watch := tx.engine.Watch(tx.snapshot.Seq(), laterMemtables)
 	defer watch.Close()
-	if changes, some := watch.InTables(); some {
-		if err := tx.validate(&changes); err != nil {
+	flushed, some := watch.InTables()
+	if some {
+		if err := tx.validate(&flushed); err != nil {
 			return err
 		}
 	}
@@ -155,17 +161,21 @@ func (tx *Tx) Rollback() {
 
 func (tx *Tx) validate(changes *engine.Changes) error {
 	for key := range tx.keysRead {
-		if changed, err := changes.Key([]byte(key)); err != nil {
+		changed, err := changes.Key([]byte(key))
+		if err != nil {
 			return err
-		} else if changed {
+		}
+		if changed {
 			return fmt.Errorf("%w: key %.80q was written since it was read", errs.ErrConflict, key)
 		}
 	}
 	for _, trail := range tx.trails {
 		for r := range trail.ranges {
-			if changed, err := changes.Range(r, tx.snapshot.Now()); err != nil {
+			changed, err := changes.Range(r, tx.snapshot.Now())
+			if err != nil {
 				return err
-			} else if changed {
+			}
+			if changed {
 				return fmt.Errorf("%w: a key in [%.80q, %.80q) was written since that was scanned", errs.ErrConflict, r.Start, r.End)
 			}
 		}
