@@ -63,6 +63,8 @@ func spaceCases() []spaceCase {
 	}
 }
 
+func (c spaceCase) expires() bool { return strings.Contains(c.name, "expire") }
+
 func (c spaceCase) write(t *testing.T, db *tamis.DB) {
 	scatter := func(i int) int { return i * 2903 % spaceKeys }
 	for n := range spaceKeys {
@@ -77,9 +79,6 @@ func (c spaceCase) write(t *testing.T, db *tamis.DB) {
 		if i := scatter(n); c.kill != nil && c.dies(i) {
 			must(t, c.kill(db, i))
 		}
-	}
-	if strings.HasPrefix(c.name, "overwrite") { // unlike a delete, that does not bring a flush on
-		require.NoError(t, db.Flush())
 	}
 }
 
@@ -116,7 +115,7 @@ func TestSpaceComesBackUnasked(t *testing.T) {
 					time.Sleep(spaceTTL + 10*time.Second)
 					synctest.Wait()
 				} else {
-					if c.kill == nil || c.name == "small values expire over large ones" {
+					if c.expires() {
 						time.Sleep(spaceTTL)
 					}
 					require.NoError(t, db.WaitIdle(t.Context()))

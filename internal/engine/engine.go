@@ -70,19 +70,29 @@ func newEngine(config Config) *Engine {
 	e.cache = sstable.NewCache(config.MemoryBytes, 0)
 	e.ledger = ledger.New(config.budget(), e.cache)
 	e.files = filepool.New(config.FS, config.openTables())
-	e.upkeep.written, e.upkeep.unpinned = monitor.NewBell(), monitor.NewBell()
+	e.upkeep.changed, e.upkeep.unpinned = monitor.NewBell(), monitor.NewBell()
 	return e
 }
 
-func (e *Engine) start() (err error) {
+func (e *Engine) start() error {
 	if e.Config.ReadOnly {
-		if e.lock, err = e.dir.ClaimReader(); err != nil {
-			return err
-		}
-		_, err = e.recover()
+		return e.startReader()
+	}
+	return e.startWriter()
+}
+
+func (e *Engine) startReader() (err error) {
+	e.lock, err = e.dir.ClaimReader()
+	if err != nil {
 		return err
 	}
-	if e.lock, err = e.dir.ClaimWriter(e.Config.MustExist); err != nil {
+	_, err = e.recover()
+	return err
+}
+
+func (e *Engine) startWriter() (err error) {
+	e.lock, err = e.dir.ClaimWriter(e.Config.MustExist)
+	if err != nil {
 		return err
 	}
 	found, err := e.recover()

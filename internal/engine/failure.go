@@ -96,7 +96,7 @@ func (e *Engine) resume() error {
 		e.jobs.Suspend(nil)
 	})
 	e.Commits.Start(active.Layer, log)
-	e.upkeep.written.Ring()
+	e.upkeep.changed.Ring()
 
 	// Start has taken back the refusal of a compaction that failed meanwhile.
 	e.mu.Lock()

@@ -46,7 +46,7 @@ func (e *Engine) WaitIdle(ctx context.Context) error {
 	}
 	defer e.catalog.Sweep()
 	totals := e.Commits.Totals()
-	if totals.DeadFrom <= time.Now().UnixNano() || e.worthFlushing(&totals, jobs.Unflushed{Quiet: true}) {
+	if totals.DeadFrom <= time.Now().UnixNano() || e.worthFlushing(&totals, jobs.Unflushed{Quiet: true}, true) {
 		if _, err := e.rotate(ctx); err != nil {
 			return err
 		}

@@ -16,6 +16,8 @@ const (
 	lookTime = 500 * time.Millisecond
 	// It is quiet while a look sees less than this share of a memtable written.
 	quietShare = 64
+	// weighTime is the least time between two estimates of what the memtable hides, which take reads.
+	weighTime = 5 * time.Second
 	// A timer does not follow the wall clock, which expiry does.
 	maxLookTime = time.Hour
 	reportTime  = 10 * time.Second
@@ -23,7 +25,7 @@ const (
 
 // upkeep is how the rest of the store wakes upkeepLoop.
 type upkeep struct {
-	written  monitor.Bell // by the first write after a rest
+	changed  monitor.Bell // by the first write after a rest, and by any change of the tables
 	unpinned monitor.Bell // an iterator may have let go of a memtable
 	scanned  atomic.Bool  // an iterator was opened since the last look
 }
@@ -32,10 +34,18 @@ type upkeep struct {
 type look struct {
 	totals commit.Totals
 	seq    uint64
+
+	weighedAt time.Time // when all of the memtable last was
+}
+
+// untilExpiry returns how long it is until an entry of the memtable is the first to die, if one will.
+func (l *look) untilExpiry() (wait time.Duration, expires bool) {
+	wait = time.Until(time.Unix(0, l.totals.DeadFrom))
+	return min(wait, maxLookTime), wait > 0 && l.totals.DeadFrom != math.MaxInt64
 }
 
 // upkeepLoop does what the load, or time alone, makes due. Once writes have ended
-// it looks again only at the next one, or when the memtable's first entry expires.
+// it looks again only at the next one, when the tables change, or when the memtable's first entry expires.
 func (e *Engine) upkeepLoop() {
 	lookDue, reportDue := time.NewTimer(lookTime), time.NewTicker(reportTime)
 	defer lookDue.Stop()
@@ -50,7 +60,7 @@ func (e *Engine) upkeepLoop() {
 			e.rebalance()
 		case <-reportDue.C:
 			e.writeReport()
-		case <-e.upkeep.written:
+		case <-e.upkeep.changed:
 			if resting {
 				lookDue.Reset(lookTime)
 			}
@@ -58,10 +68,12 @@ func (e *Engine) upkeepLoop() {
 		case <-lookDue.C:
 			e.Commits.WatchForWrite() // first, so that no write goes unseen
 			resting = e.look(&last)
-			if !resting {
+			wait, expires := last.untilExpiry()
+			switch {
+			case !resting:
 				lookDue.Reset(lookTime)
-			} else if wait := time.Until(time.Unix(0, last.totals.DeadFrom)); wait > 0 && last.totals.DeadFrom != math.MaxInt64 {
-				lookDue.Reset(min(wait, maxLookTime))
+			case expires:
+				lookDue.Reset(wait)
 			}
 		}
 	}
@@ -75,13 +87,16 @@ func (e *Engine) look(last *look) (rest bool) {
 	quiet := written <= e.Config.MemtableBytes/quietShare
 	e.jobs.SetLoad(jobs.Load{Quiet: quiet, Scanning: e.upkeep.scanned.Swap(false)})
 
-	unflushed := jobs.Unflushed{Quiet: quiet, RecentBytes: written}
-	if !quiet {
-		unflushed.SeenSeq = last.seq
+	// A busy store's memtable will soon be full, so there only new range deletes count.
+	weighAll := quiet && time.Since(last.weighedAt) >= weighTime
+	unflushed := jobs.Unflushed{Quiet: quiet, RecentBytes: written, SeenSeq: last.seq}
+	if weighAll {
+		unflushed.SeenSeq = 0
+		last.weighedAt = time.Now()
 	}
-	rest = written == 0 && seq == last.seq
-	*last = look{totals, seq}
-	if !e.worthFlushing(&totals, unflushed) {
+	rest = weighAll && written == 0 && seq == last.seq
+	last.totals, last.seq = totals, seq
+	if !e.worthFlushing(&totals, unflushed, weighAll) {
 		return rest
 	}
 	if e.jobs.HasRoom() {
@@ -91,7 +106,7 @@ func (e *Engine) look(last *look) (rest bool) {
 }
 
 // worthFlushing fills in what it knows of the active layer.
-func (e *Engine) worthFlushing(totals *commit.Totals, u jobs.Unflushed) bool {
+func (e *Engine) worthFlushing(totals *commit.Totals, u jobs.Unflushed, withKeys bool) bool {
 	active, ok := e.Commits.Active()
 	v := e.view.Load()
 	if !ok || totals.ActiveBytes == 0 || len(v.layers) == 0 || v.layers[0].Table != active.Table {
@@ -100,6 +115,8 @@ func (e *Engine) worthFlushing(totals *commit.Totals, u jobs.Unflushed) bool {
 	overwrites := active.Seq-v.layers[0].after > uint64(active.Table.Keys())
 	u.HasDead = overwrites || totals.DeadFrom <= time.Now().UnixNano()
 	u.Deletes, u.LogBytes = active.Deletes, totals.ActiveLogBytes
-	u.Cursors = func() []entry.Cursor { return active.Table.Cursors(active.Seq) }
+	if withKeys {
+		u.Cursors = func() []entry.Cursor { return active.Table.Cursors(active.Seq) }
+	}
 	return e.jobs.WorthFlushing(&u)
 }

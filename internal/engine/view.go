@@ -64,6 +64,7 @@ func (e *Engine) publish(state *catalog.State) {
 		e.view.Store(newView(state, layers, max(v.seq, state.Flushed)))
 	})
 	e.rebalance()
+	e.upkeep.changed.Ring() // beside smaller tables, what the memtable wastes weighs more
 }
 
 // freeze ends the active layer, and puts the next one, if any, in its place.

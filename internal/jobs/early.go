@@ -10,7 +10,7 @@ const (
 	// flushCostBytes is what the new files and the syncs of any flush are worth.
 	flushCostBytes = 32 << 10
 	// freeLogBytes of a log do not count as waste, or a heartbeat would flush a tiny store all the time.
-	freeLogBytes = 64 << 10
+	freeLogBytes = 16 << 10
 	// A flush that comes early parts the writes so far from those that follow. That
 	// costs this many times the recent ones, so under a steady load it is rare.
 	patience = 512
@@ -20,7 +20,7 @@ const (
 
 // Unflushed is a memtable that still takes writes.
 type Unflushed struct {
-	// Cursors has its keys. It is called only if they matter.
+	// Cursors has its keys. Weighing them takes reads, so with nil only single range deletes count.
 	Cursors func() []entry.Cursor
 	Deletes tombstone.Set
 	// Range deletes up to SeenSeq have been weighed before.
@@ -48,12 +48,13 @@ func (s *Scheduler) WorthFlushing(u *Unflushed) bool {
 
 	// One large drop may lie far from all other writes.
 	for f := range u.Deletes.NewerWithin(u.SeenSeq, entry.Range{}) {
-		if covered, err := state.BytesIn(f.Range); err == nil && isWorth(covered, f.Range) {
+		covered, err := state.BytesIn(f.Range)
+		if err == nil && isWorth(covered, f.Range) {
 			return true
 		}
 	}
-	if !policy.Quiet {
-		return false // it will soon be full
+	if u.Cursors == nil {
+		return false
 	}
 	shadow := version.Shadow{Keys: u.Cursors(), Deletes: u.Deletes}
 	if !shadow.FindBounds() {
@@ -63,5 +64,8 @@ func (s *Scheduler) WorthFlushing(u *Unflushed) bool {
 	if waste > 0 || u.HasDead {
 		waste += max(u.LogBytes-freeLogBytes, 0)
 	}
+	// The merge that follows frees what is dead already, too. That counts only as far
+	// as the memtable matches it, or dead data that cannot go would bring on flush after flush.
+	waste += min(state.SizeWithin(shadow.Bounds).DeadBytes, waste)
 	return isWorth(waste, shadow.Bounds)
 }

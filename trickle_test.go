@@ -1,0 +1,194 @@
+package tamis_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/testkit"
+	"github.com/tamisdb/tamis/vfs"
+)
+
+// allowanceBytes is what a store may take beyond 1.3 times its live data, for its log.
+const allowanceBytes = 64 << 10
+
+// beat writes twice a second for a while, on both sides of the store's other keys.
+func beat(t *testing.T, db *tamis.DB, d time.Duration) {
+	const interval = 500 * time.Millisecond
+	for n := range int(d / interval) {
+		must(t, db.Put([]byte{"!~"[n%2]}, orderedKey(n)))
+		time.Sleep(interval)
+	}
+}
+
+func requireLittleDead(t *testing.T, db *tamis.DB, opts tamis.Options) {
+	t.Helper()
+	used, live := db.Stats().DiskBytes, freshBytes(t, db, opts)
+	t.Logf("%d KiB for %d", used>>10, live>>10)
+	require.LessOrEqual(t, used, live*13/10+allowanceBytes)
+}
+
+func TestSpaceComesBackUnderAHeartbeat(t *testing.T) {
+	t.Parallel()
+	for _, c := range spaceCases() {
+		for _, memtableBytes := range []int64{0, 128 << 10} {
+			runOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", c.name, memtableBytes), func(t *testing.T) {
+				opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: memtableBytes, Durability: tamis.Buffered}
+				db := openStore(t, opts)
+				c.write(t, db)
+				if c.expires() {
+					beat(t, db, spaceTTL)
+				}
+				beat(t, db, 15*time.Second)
+				requireLittleDead(t, db, opts)
+			})
+		}
+	}
+}
+
+func TestSpaceComesBackFromTheLog(t *testing.T) {
+	t.Parallel()
+	const writes, valueBytes = 5000, 1000
+	for name, write := range map[string]func(db *tamis.DB, n int) error{
+		"overwrites": func(db *tamis.DB, n int) error { return db.Put(orderedKey(n%100), noise(n, valueBytes)) },
+		"expiry": func(db *tamis.DB, n int) error {
+			return db.Put(orderedKey(n), noise(n, valueBytes), tamis.TTL(5*time.Second))
+		},
+		"deletes": func(db *tamis.DB, n int) error {
+			if n%2 == 1 {
+				return db.Delete(orderedKey(n - 1))
+			}
+			return db.Put(orderedKey(n), noise(n, valueBytes))
+		},
+		"range deletes": func(db *tamis.DB, n int) error {
+			if n%100 == 99 {
+				return db.DeleteRange(keysFromTo(0, n))
+			}
+			return db.Put(orderedKey(n), noise(n, valueBytes))
+		},
+	} {
+		for way, wait := range map[string]func(*testing.T, *tamis.DB, time.Duration){
+			"idle":      func(_ *testing.T, _ *tamis.DB, d time.Duration) { time.Sleep(d) },
+			"heartbeat": beat,
+		} {
+			for _, beside := range []int{0, 2000} {
+				runOnFakeClock(t, fmt.Sprintf("%s/%s/beside %d keys", name, way, beside), func(t *testing.T) {
+					opts := tamis.Options{FS: vfs.NewMem(), Durability: tamis.Buffered}
+					db := openStore(t, opts)
+					putNumbered(t, db, beside, scatteredKey, valueBytes)
+					require.NoError(t, db.Flush())
+					for n := range writes {
+						must(t, write(db, n))
+					}
+					wait(t, db, 15*time.Second)
+					requireLittleDead(t, db, opts)
+				})
+			}
+		}
+	}
+}
+
+const (
+	trickleKeys     = 20_000
+	trickleInterval = 2 * time.Second
+)
+
+// trickles each make the nth write to a store of trickleKeys ordered keys, and touch no key twice.
+func trickles(valueBytes int) map[string]func(db *tamis.DB, n int) error {
+	at := func(n int) int { return n * 7919 % trickleKeys }
+	return map[string]func(*tamis.DB, int) error{
+		"deletes":       func(db *tamis.DB, n int) error { return db.Delete(orderedKey(at(n))) },
+		"range deletes": func(db *tamis.DB, n int) error { return db.DeleteRange(keysFromTo(at(n), at(n)+1)) },
+		"overwrites":    func(db *tamis.DB, n int) error { return db.Put(orderedKey(at(n)), noise(-n, valueBytes)) },
+		"expiry": func(db *tamis.DB, n int) error {
+			return db.Put(orderedKey(at(n)), noise(-n, valueBytes), tamis.TTL(time.Second))
+		},
+		"deletes of nothing": func(db *tamis.DB, n int) error { return db.Delete(append(orderedKey(at(n)), '+')) },
+		"deletes in transactions": func(db *tamis.DB, n int) error {
+			tx := db.Begin()
+			defer tx.Rollback()
+			if err := tx.Delete(orderedKey(at(n))); err != nil {
+				return err
+			}
+			return tx.Commit()
+		},
+	}
+}
+
+func TestTricklePaysForNoRewrite(t *testing.T) {
+	t.Parallel()
+	const valueBytes = 100
+	for name, write := range trickles(valueBytes) {
+		for _, memtableBytes := range []int64{0, 128 << 10} {
+			runOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", name, memtableBytes), func(t *testing.T) {
+				disk := newMeter(0)
+				opts := tamis.Options{FS: disk, MemtableBytes: memtableBytes}
+				db := openStore(t, opts)
+				putNumbered(t, db, trickleKeys, orderedKey, valueBytes)
+				require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+				disk.reset()
+				storeBytes := disk.read().tables
+				writes := testkit.Scaled(int(time.Hour / 2 / trickleInterval))
+				for n := range writes {
+					must(t, write(db, n))
+					time.Sleep(trickleInterval)
+				}
+				seen := disk.read()
+				t.Logf("%d KiB written, %+v", seen.written()>>10, seen)
+				// That is 30 bytes for each that has changed.
+				require.Less(t, seen.tablesWritten+seen.manifestWritten, storeBytes*int64(writes)/(trickleKeys/30))
+				requireLittleDead(t, db, opts)
+			})
+		}
+	}
+}
+
+// Here the trickle is the work of time alone.
+func TestKeysThatExpireOneByOnePayForFewRewrites(t *testing.T) {
+	t.Parallel()
+	const keys, valueBytes = 5000, 400
+	for _, memtableBytes := range []int64{0, 128 << 10} {
+		runOnFakeClock(t, fmt.Sprint("memtable of ", memtableBytes), func(t *testing.T) {
+			disk := newMeter(0)
+			opts := tamis.Options{FS: disk, MemtableBytes: memtableBytes, Durability: tamis.Buffered}
+			db := openStore(t, opts)
+			for n := range keys {
+				must(t, db.Put(scatteredKey(n), noise(n, valueBytes), tamis.TTL(time.Duration(n+1)*trickleInterval)))
+			}
+			for range 10 {
+				time.Sleep(keys / 10 * trickleInterval)
+				requireLittleDead(t, db, opts)
+			}
+			t.Logf("%d KiB written", disk.read().written()>>10)
+			require.Less(t, disk.read().tablesWritten, int64(10*keys*valueBytes))
+		})
+	}
+}
+
+func TestSpaceKeepsUpWithALongTrickle(t *testing.T) {
+	t.Parallel()
+	const valueBytes, interval = 100, 50 * time.Millisecond
+	for name, write := range trickles(valueBytes) {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			disk := newMeter(0)
+			opts := tamis.Options{FS: disk, Durability: tamis.Buffered}
+			db := openStore(t, opts)
+			putNumbered(t, db, trickleKeys, orderedKey, valueBytes)
+			require.NoError(t, db.Flush())
+			disk.reset()
+			storeBytes := disk.read().tables
+			for n := range trickleKeys / 2 {
+				must(t, write(db, n))
+				time.Sleep(interval)
+				if n%2000 == 1999 {
+					requireLittleDead(t, db, opts)
+				}
+			}
+			t.Logf("%d KiB written", disk.read().written()>>10)
+			require.Less(t, disk.read().tablesWritten, 8*storeBytes)
+		})
+	}
+}
