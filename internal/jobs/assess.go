@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"context"
 	"iter"
 	"slices"
 	"sync/atomic"
@@ -40,7 +41,8 @@ type assessor struct {
 
 	// Under Scheduler.mu.
 	next *assessment
-	busy bool // it has one to make, or is making it
+	busy bool   // it has one to make, or is making it
+	made uint64 // how many it has finished
 }
 
 // ask is called under Scheduler.mu.
@@ -57,7 +59,8 @@ func (a *assessor) ask(more *assessment) {
 
 // SnapshotClosed is to be called after each has left the horizon. It takes no lock.
 func (s *Scheduler) SnapshotClosed() {
-	if a := &s.assessor; a.watching.Load() && !a.snapshotClosed.Swap(true) {
+	a := &s.assessor
+	if a.watching.Load() && !a.snapshotClosed.Swap(true) {
 		a.due.Ring()
 	}
 }
@@ -65,7 +68,7 @@ func (s *Scheduler) SnapshotClosed() {
 func (s *Scheduler) assessLoop() {
 	a, timer := &s.assessor, time.NewTimer(maxAssessTime)
 	defer timer.Stop()
-	var timerDue time.Time
+	var timerDue time.Time // zero while it is not set
 	for {
 		select {
 		case <-s.life.Done():
@@ -75,30 +78,39 @@ func (s *Scheduler) assessLoop() {
 			timerDue = time.Time{}
 			s.mu.Update(func() { a.ask(&assessment{held: a.snapshotClosed.Swap(false)}) })
 		}
-		var next *assessment
-		var suspended bool
-		s.mu.Update(func() {
-			suspended = s.suspended != nil
-			if !suspended {
-				next, a.next = a.next, nil
-			}
-		})
+		next, suspended := s.takeAssessment()
 		if suspended {
 			continue
 		}
 		if next != nil {
 			s.assess(next)
-			s.mu.Update(func() { a.busy = a.next != nil })
+			s.mu.Update(func() {
+				a.busy = a.next != nil
+				a.made++
+			})
 		}
 		wait, needed := s.untilNextAssessment()
-		if due := time.Now().Add(wait); needed && (timerDue.IsZero() || due.Before(timerDue)) {
-			timerDue = due
-			timer.Reset(wait)
-		} else if !needed {
+		due := time.Now().Add(wait)
+		switch {
+		case !needed:
 			timerDue = time.Time{}
 			timer.Stop()
+		case timerDue.IsZero() || due.Before(timerDue):
+			timerDue = due
+			timer.Reset(wait)
 		}
 	}
+}
+
+// takeAssessment returns the one that is asked for, if any. While work is suspended, that waits.
+func (s *Scheduler) takeAssessment() (next *assessment, suspended bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.suspended != nil {
+		return nil, true
+	}
+	next, s.assessor.next = s.assessor.next, nil
+	return next, false
 }
 
 func (s *Scheduler) untilNextAssessment() (wait time.Duration, needed bool) {
@@ -112,8 +124,7 @@ func (s *Scheduler) untilNextAssessment() (wait time.Duration, needed bool) {
 func (s *Scheduler) assess(a *assessment) {
 	c := s.config.Catalog
 	s.assessor.watching.Store(true) // before the horizon, so that no snapshot in it closes unseen
-	state := c.Hold()
-	defer state.Release()
+	state := c.Current()
 	horizon := s.config.Horizon()
 
 	var found findings
@@ -127,11 +138,10 @@ func (s *Scheduler) assess(a *assessment) {
 				continue
 			}
 			seen[t.ID] = true
-			dead, err := t.Assess(state.Deletes, &horizon)
-			if err != nil {
-				s.mu.Update(func() { s.noteTrouble(&ReadError{t, err}) })
+			dead, present := s.assessTable(run.Level, t, state.Deletes, &horizon)
+			if present {
+				found.add(run.Level, t, dead)
 			}
-			found.add(run.Level, t, dead)
 			if found.count == tablesPerEdit {
 				s.record(&found)
 			}
@@ -144,6 +154,34 @@ func (s *Scheduler) assess(a *assessment) {
 		}
 	}
 	s.assessor.watching.Store(c.Current().Totals.Held || c.SparesDeletes())
+}
+
+// assessTable holds the store's files for one table at a time, so that a long assessment keeps no
+// replaced ones on the disk. It passes over a table that has left its level: that job's end brings up what came of it.
+func (s *Scheduler) assessTable(level int, t *version.Table, deletes tombstone.Set, h *version.Horizon) (dead version.Dead, present bool) {
+	state := s.config.Catalog.Hold()
+	defer state.Release()
+	if !state.Holds(level, t) {
+		return dead, false
+	}
+	dead, err := t.Assess(deletes, h)
+	if err != nil {
+		s.mu.Update(func() {
+			if !s.trouble.knownDamaged(t) {
+				s.noteTrouble(&ReadError{t, err})
+			}
+		})
+	}
+	return dead, true
+}
+
+// awaitAssessor returns once it holds no file that was replaced before the call.
+func (s *Scheduler) awaitAssessor(ctx context.Context) error {
+	a := &s.assessor
+	s.mu.Lock()
+	made := a.made
+	s.mu.Unlock()
+	return s.mu.Await(ctx, func() (bool, error) { return !a.busy || a.made > made || s.suspended != nil, nil })
 }
 
 // tablesIn yields the tables of a run that are to be assessed, some perhaps twice.
@@ -159,7 +197,8 @@ func (a *assessment) tablesIn(run version.Run, now int64) iter.Seq[*version.Tabl
 	for _, deletes := range a.deletes {
 		passed := 0
 		for f := range deletes.All() {
-			if from, to := run.Within(f.Range); to > max(from, passed) {
+			from, to := run.Within(f.Range)
+			if to > max(from, passed) {
 				parts = append(parts, run.Tables(max(from, passed), to))
 				passed = to
 			}

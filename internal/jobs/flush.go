@@ -49,7 +49,8 @@ func (s *Scheduler) Flush(m *Memtable) error {
 		v := s.config.Catalog.Current().Version
 		horizon := s.config.Horizon()
 		var err error
-		if tables, err = s.config.Writer.Flush(plan, m, v, &horizon); err != nil {
+		tables, err = s.config.Writer.Flush(plan, m, v, &horizon)
+		if err != nil {
 			return fmt.Errorf("flush: %w", err)
 		}
 		if plan.Target > 0 && s.claimThrough(place) {

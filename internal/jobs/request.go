@@ -48,12 +48,16 @@ func (s *Scheduler) Compact(ctx context.Context, r entry.Range) error {
 		s.requests = slices.DeleteFunc(s.requests, func(other *request) bool { return other == own })
 		s.poke()
 	})
-	return s.mu.Await(ctx, func() (bool, error) {
+	err := s.mu.Await(ctx, func() (bool, error) {
 		if own.err == nil && own.level < version.NumLevels {
 			return false, s.suspended
 		}
 		return true, own.err
 	})
+	if err != nil {
+		return err
+	}
+	return s.awaitAssessor(ctx) // so that the caller finds the space free
 }
 
 // wants reports whether a table of the request's level has to be rewritten. One that
@@ -95,7 +99,8 @@ func (s *Scheduler) planRequest(r *request, p *pick.Picker) (plan *pick.Plan, mo
 // next returns the first table in the rest of the sweep, or in level 0 any that is wanted.
 func (r *request) next(v *version.Version) (t *version.Table, position int) {
 	if r.level == 0 {
-		if position = slices.IndexFunc(v.Level0, r.wants); position < 0 {
+		position = slices.IndexFunc(v.Level0, r.wants)
+		if position < 0 {
 			return nil, 0
 		}
 		return v.Level0[position], position

@@ -37,6 +37,11 @@ type setAside struct {
 	damaged bool
 }
 
+// knownDamaged reports whether a table has been set aside for good.
+func (t *trouble) knownDamaged(table *version.Table) bool {
+	return slices.ContainsFunc(t.setAside, func(a setAside) bool { return a.damaged && a.table.ID == table.ID })
+}
+
 func (s *Scheduler) noteTrouble(err error) {
 	t := &s.trouble
 	t.count++
@@ -59,7 +64,8 @@ func (s *Scheduler) noteTrouble(err error) {
 }
 
 func (s *Scheduler) hurryRetry() {
-	if t := &s.trouble; t.retryAt.After(t.failedAt.Add(hurriedRetryTime)) {
+	t := &s.trouble
+	if t.retryAt.After(t.failedAt.Add(hurriedRetryTime)) {
 		t.retryAt = t.failedAt.Add(hurriedRetryTime)
 		s.poke()
 	}
@@ -72,7 +78,8 @@ func (s *Scheduler) retryIfDue() time.Duration {
 	if t.retryAt.IsZero() {
 		return 0
 	}
-	if wait := time.Until(t.retryAt); wait > 0 {
+	wait := time.Until(t.retryAt)
+	if wait > 0 {
 		return wait
 	}
 	t.setAside = slices.DeleteFunc(t.setAside, func(a setAside) bool { return !a.damaged })
@@ -83,7 +90,8 @@ func (s *Scheduler) retryIfDue() time.Duration {
 
 // stuck returns why no compaction will make room, or nil if one may.
 func (s *Scheduler) stuck() error {
-	if t := &s.trouble; t.paused || len(t.setAside) > 0 && s.settled {
+	t := &s.trouble
+	if t.paused || len(t.setAside) > 0 && s.settled {
 		return t.last
 	}
 	return nil

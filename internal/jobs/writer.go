@@ -3,7 +3,6 @@ package jobs
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
@@ -69,7 +68,8 @@ func (w *Tables) Merge(ctx context.Context, plan *pick.Plan, step *Step, v *vers
 	var cursors []entry.Cursor
 	var runCursors []*version.Cursor
 	for _, run := range version.New(&version.Edit{Added: plan.Inputs}).Runs {
-		if from, to := run.Within(step.Range); from < to {
+		from, to := run.Within(step.Range)
+		if from < to {
 			c := new(version.Cursor)
 			c.Reset(run, from, to, false)
 			cursors, runCursors = append(cursors, c), append(runCursors, c)
@@ -83,8 +83,10 @@ func (w *Tables) Merge(ctx context.Context, plan *pick.Plan, step *Step, v *vers
 	if err == nil {
 		return w.open(outputs, h, v.Flushed, plan.Target), nil
 	}
-	if i := slices.IndexFunc(runCursors, func(c *version.Cursor) bool { return c.Err() != nil }); i >= 0 {
-		return nil, &ReadError{runCursors[i].Failed(), runCursors[i].Err()}
+	for _, c := range runCursors {
+		if c.Err() != nil {
+			return nil, &ReadError{c.Failed(), c.Err()}
+		}
 	}
 	return nil, err
 }

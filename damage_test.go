@@ -1,0 +1,116 @@
+package tamis_test
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/testkit"
+	"github.com/tamisdb/tamis/sstable"
+	"github.com/tamisdb/tamis/vfs"
+)
+
+const damageKeys = 1000
+
+// damages each spoil a table whose data blocks take that many bytes.
+func damages() map[string]func(table []byte, dataBytes int64) []byte {
+	flip := func(table []byte, offset int64) []byte {
+		table[offset] ^= 1
+		return table
+	}
+	return map[string]func([]byte, int64) []byte{
+		"last data block": func(table []byte, dataBytes int64) []byte { return flip(table, dataBytes-100) },
+		"index":           func(table []byte, dataBytes int64) []byte { return flip(table, dataBytes+10) },
+		"footer":          func(table []byte, _ int64) []byte { return flip(table, int64(len(table))-10) },
+		"cut short":       func(table []byte, dataBytes int64) []byte { return table[:dataBytes/2] },
+	}
+}
+
+// damageTableOf spoils the newest table that has a key's value, in a closed store. It returns the file's name.
+func damageTableOf(t *testing.T, fs vfs.FS, value []byte, damage func([]byte, int64) []byte) (name string) {
+	for _, path := range testkit.Files(t, fs, storeDir, tableSuffix) {
+		table := testkit.ReadFile(t, fs, path)
+		if !bytes.Contains(table, value) {
+			continue
+		}
+		info, err := sstable.NewReader(bytes.NewReader(table), int64(len(table)), sstable.ReaderOptions{}).Info()
+		require.NoError(t, err)
+		testkit.WriteFile(t, fs, path, damage(table, info.DataBytes))
+		return filepath.Base(path)
+	}
+	t.Fatal("no table has the value")
+	return ""
+}
+
+// damagedStore returns a store of damageKeys ordered keys, in which the table with the middle one is spoilt.
+func damagedStore(t *testing.T, disk *meter, inLevel0 bool, damage func([]byte, int64) []byte) (db *tamis.DB, table string) {
+	opts := tamis.Options{FS: disk, MemtableBytes: 64 << 10, Durability: tamis.Buffered, Compression: tamis.NoCompression}
+	db = openCompacted(t, opts, damageKeys)
+	value := noise(damageKeys/2, compactValueBytes)
+	if inLevel0 { // over the whole store
+		value = noise(-1, compactValueBytes)
+		for _, i := range []int{0, damageKeys / 2, damageKeys - 1} {
+			must(t, db.Put(append(orderedKey(i), '+'), value))
+		}
+	}
+	require.NoError(t, db.Close())
+	table = damageTableOf(t, disk, value, damage)
+	return openStore(t, opts), table
+}
+
+func TestDamagedTableIsSetAside(t *testing.T) {
+	t.Parallel()
+	for damageName, damage := range damages() {
+		for killName, kill := range map[string]func(db *tamis.DB, i int) error{
+			"deletes":       func(db *tamis.DB, i int) error { return db.Delete(orderedKey(i)) },
+			"range deletes": func(db *tamis.DB, i int) error { return db.DeleteRange(keysFromTo(i, i+1)) },
+		} {
+			for _, inLevel0 := range []bool{false, true} {
+				runOnFakeClock(t, fmt.Sprintf("%s/%s/in level 0: %v", damageName, killName, inLevel0), func(t *testing.T) {
+					disk := newMeter(slowByteTime)
+					db, table := damagedStore(t, disk, inLevel0, damage)
+					full := disk.read().tables
+					var buried int64 // nothing newer can pass the damaged table, to replace what lies beneath it
+					if inLevel0 {
+						buried = full
+					}
+					disk.reset()
+					for i := 1; i < damageKeys; i += 2 {
+						must(t, kill(db, i))
+					}
+					time.Sleep(time.Minute)
+					settled := disk.read()
+					time.Sleep(time.Minute)
+					t.Logf("%+v", disk.read())
+					require.Equal(t, settled, disk.read(), "an idle store writes nothing")
+					require.Less(t, settled.tablesWritten, 2*full)
+					require.Equal(t, []string{table}, db.Stats().DamagedTables)
+					require.Less(t, settled.tables, buried+full*65/100, "the other tables have given their space back")
+
+					for n := range 3 * damageKeys { // all over, and far more than level 0 holds
+						i := n * 7919 % damageKeys
+						must(t, db.Put(orderedKey(i), noise(i+n/damageKeys-2, compactValueBytes)))
+					}
+					time.Sleep(time.Minute)
+					t.Logf("%+v", disk.read())
+					stats := db.Stats()
+					require.False(t, stats.WritesRefused)
+					require.Equal(t, []string{table}, stats.DamagedTables)
+					require.Less(t, disk.read().tables, buried+full*14/10)
+					requireNumbered(t, db, damageKeys, orderedKey, compactValueBytes)
+
+					require.ErrorIs(t, db.Compact(t.Context(), tamis.Range{}), tamis.ErrCorrupt)
+					require.NoError(t, db.DeleteRange(tamis.Range{}))
+					require.NoError(t, db.WaitIdle(t.Context()))
+					require.Empty(t, db.Stats().DamagedTables, "a table that is wholly deleted goes unread")
+					require.Zero(t, disk.read().tables)
+				})
+			}
+		}
+	}
+}
