@@ -24,8 +24,9 @@ import (
 
 // A specimen is a store to be damaged.
 type specimen struct {
-	disk *faultfs.Disk
-	want contents
+	disk          *faultfs.Disk
+	want          contents
+	memtableBytes int64
 	// Damage to the last record of an unsealed log looks like a torn write, and
 	// gives withoutLast. lastWrite is where that record lies.
 	lastWrite   faultfs.Op
@@ -59,7 +60,7 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 	}
 	write := func(commits int) {
 		for range commits {
-			commit(newScript(rng.Uint64(), rng.IntN(lanes), "").ops(3)...)
+			commit(newScript(shallow, rng.Uint64(), rng.IntN(lanes), "").ops(3)...)
 		}
 	}
 	write(100)
@@ -83,7 +84,8 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 
 	close(release)
 	require.ErrorIs(t, db.Close(), errInjected)
-	return crashed, specimen{disk: disk, want: want}
+	crashed.memtableBytes = opts.MemtableBytes
+	return crashed, specimen{disk: disk, want: want, memtableBytes: opts.MemtableBytes}
 }
 
 // bitFlipRound flips a bit in each byte of each file. The quick share takes
@@ -91,7 +93,7 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 func bitFlipRound(t *testing.T, seed uint64) {
 	rng := newRand(seed, 0)
 	crashed, sealed := makeSpecimens(t, rng)
-	kinds := map[string]bool{}
+	flipped, refused := map[string]int{}, map[string]int{} // by kind of file
 	for _, s := range []specimen{crashed, sealed} {
 		for _, path := range storeFiles(t, s.disk, "") {
 			if s.withoutLast == nil && !strings.HasSuffix(path, ".log") {
@@ -108,16 +110,21 @@ func bitFlipRound(t *testing.T, seed uint64) {
 					stride = 500 // a log's reserve
 				}
 				if rng.IntN(stride) == 0 {
-					s.flip(t, path, data, at, rng)
-					kinds[strings.TrimLeft(filepath.Base(path), "0123456789")] = true
+					kind := strings.TrimLeft(filepath.Base(path), "0123456789")
+					flipped[kind]++
+					if opened := s.flip(t, path, data, at, rng); !opened {
+						refused[kind]++
+					}
 				}
 			}
 		}
 	}
-	require.Subset(t, slices.Collect(maps.Keys(kinds)), []string{".sst", ".log", "MANIFEST", "STATS"})
+	require.Subset(t, slices.Collect(maps.Keys(flipped)), []string{".sst", ".log", ".edits", "MANIFEST", "STATS"})
+	// All edits are vouched for, so only the record that does that, and the reserve, may be damaged unnoticed.
+	require.Greater(t, refused[".edits"], flipped[".edits"]/2)
 }
 
-func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand.Rand) {
+func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand.Rand) (opened bool) {
 	disk, bit := s.disk.Kill(), rng.IntN(8)
 	data[at] ^= 1 << bit
 	testkit.WriteFile(t, disk, path, data)
@@ -136,7 +143,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 	memory := pick[int64](rng, 64<<10, 1<<20)
 	var changes atomic.Int64
 	db, err := tamis.Open(storeDir, &tamis.Options{
-		MemoryBytes: memory, MemtableBytes: 32 << 10, ReadOnly: rng.IntN(2) == 0,
+		MemoryBytes: memory, MemtableBytes: s.memtableBytes, ReadOnly: rng.IntN(2) == 0,
 		Filter: tamis.FilterOptions{PrefixLen: 2},
 		FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
 			if changesDisk(op.Kind) && op.Kind != faultfs.Lock {
@@ -148,7 +155,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 	if err != nil {
 		requireDamage(t, err, path, when)
 		require.Zero(t, changes.Load(), "Open changed a store that it refused, %s", when)
-		return
+		return false
 	}
 	defer db.Close()
 	require.NotEqual(t, "MANIFEST", filepath.Base(path), "the store opened %s", when)
@@ -167,7 +174,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 			inLane := maps.Clone(want)
 			maps.DeleteFunc(inLane, func(key string, _ item) bool { return !strings.HasPrefix(key, lanePrefix(lane)) })
 			rightOrDamage(verifyScan(db, lanePrefix(lane), pick(rng, directions...), inLane))
-			for _, key := range keyNames[lane] {
+			for _, key := range keysToGet(lane, inLane) {
 				rightOrDamage(verifyKey(db, key, want))
 			}
 		}
@@ -181,6 +188,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 		rightOrDamage(db.Compact(t.Context(), tamis.Range{}))
 		readAll()
 	}
+	return true
 }
 
 // requireRepair requires that a repair owns up to each key that it gets wrong.

@@ -10,18 +10,22 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 // With these set, the test binary is a victim: a writer that waits to be killed.
 const (
-	victimDirVariable  = "TAMIS_RIG_VICTIM_DIR"
-	victimSeedVariable = "TAMIS_RIG_VICTIM_SEED"
+	victimDirVariable   = "TAMIS_RIG_VICTIM_DIR"
+	victimSeedVariable  = "TAMIS_RIG_VICTIM_SEED"
+	victimShapeVariable = "TAMIS_RIG_VICTIM_SHAPE"
 
 	// A victim with this seed makes numbered puts instead of following scripts.
 	plainPutsSeed = 0
@@ -30,10 +34,43 @@ const (
 	alive = 0xff
 )
 
+type victim struct {
+	seed  uint64
+	shape shape
+}
+
+func (v victim) lanes() int {
+	if v.shape == deep {
+		return lanes
+	}
+	return 1 + int(v.seed%lanes)
+}
+
+func (v victim) script(lane int) *script { return newScript(v.shape, v.seed, lane, "") }
+
+func (v victim) options() *tamis.Options {
+	if v.seed == plainPutsSeed {
+		return nil
+	}
+	var mu sync.Mutex
+	rng := newRand(v.seed, 100)
+	opts := v.shape.options(rng)
+	if v.shape == deep {
+		opts.FS = faultfs.Wrap(vfs.OS(), func(op faultfs.Op) error {
+			mu.Lock()
+			delay := v.shape.delay(op, rng)
+			mu.Unlock()
+			time.Sleep(delay)
+			return nil
+		})
+	}
+	return &opts
+}
+
 func writeUntilKilled(dir string) error {
-	seed, err := strconv.ParseUint(os.Getenv(victimSeedVariable), 10, 64)
-	if err != nil {
-		return err
+	v := victim{
+		seed:  setting(victimSeedVariable, parseSeed),
+		shape: shape(setting(victimShapeVariable, strconv.Atoi)),
 	}
 	stopped := make(chan error)
 	go func() { // so that it never outlives the test
@@ -43,15 +80,11 @@ func writeUntilKilled(dir string) error {
 	if err := report(alive); err != nil {
 		return err
 	}
-	opts := randomOptions(newRand(seed, 100))
-	if seed == plainPutsSeed {
-		opts = tamis.Options{}
-	}
-	db, err := tamis.Open(dir, &opts)
+	db, err := tamis.Open(dir, v.options())
 	if err != nil {
 		return err
 	}
-	if seed == plainPutsSeed {
+	if v.seed == plainPutsSeed {
 		for i := range plainPuts {
 			if err := db.Put(numberedKey(i), numberedValue(i), tamis.Written); err != nil {
 				return err
@@ -62,13 +95,11 @@ func writeUntilKilled(dir string) error {
 		}
 		return <-stopped
 	}
-	for lane := range victimLanes(seed) {
-		go func() { stopped <- follow(db, newScript(seed, lane, "")) }()
+	for lane := range v.lanes() {
+		go func() { stopped <- follow(db, v.script(lane)) }()
 	}
 	return <-stopped
 }
-
-func victimLanes(seed uint64) int { return 1 + int(seed%lanes) }
 
 func report(b byte) error {
 	_, err := os.Stdout.Write([]byte{b})
@@ -88,11 +119,11 @@ func follow(db *tamis.DB, s *script) error {
 
 // kill starts a victim, waits for that many reports, calls meanwhile, and kills
 // it. It returns all the reports that the victim made.
-func kill(t *testing.T, dir string, seed uint64, reports int, meanwhile func()) []byte {
+func kill(t *testing.T, dir string, v victim, reports int, meanwhile func()) []byte {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
-	cmd.Env = append(os.Environ(), victimDirVariable+"="+dir, fmt.Sprint(victimSeedVariable, "=", seed))
+	cmd.Env = append(os.Environ(), victimDirVariable+"="+dir, fmt.Sprint(victimSeedVariable, "=", v.seed), fmt.Sprint(victimShapeVariable, "=", v.shape))
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	_, err = cmd.StdinPipe()
@@ -124,25 +155,25 @@ func killRound(t *testing.T, seed uint64) {
 	rng, dir := newRand(seed, 0), filepath.Join(parent, "store")
 	var found [lanes]contents
 	for i := range depth(15, 25, 100) {
-		victim, delay := rng.Uint64()|1<<32, time.Duration(rng.IntN(4000))*time.Microsecond
-		reports := kill(t, dir, victim, pick(rng, 0, 1, rng.IntN(30), rng.IntN(200)), func() { time.Sleep(delay) })
+		v, delay := victim{seed: rng.Uint64() | 1<<32}, time.Duration(rng.IntN(4000))*time.Microsecond
+		reports := kill(t, dir, v, pick(rng, 0, 1, rng.IntN(30), rng.IntN(200)), func() { time.Sleep(delay) })
 
 		opts := tamis.Options{ReadOnly: rng.IntN(5) > 0, MemoryBytes: 1 << 20}
 		if _, err := os.Stat(filepath.Join(dir, "MANIFEST")); errors.Is(err, fs.ErrNotExist) {
 			opts.ReadOnly = false // it died while it made the store
 		}
-		found, err = verifyStore(dir, opts, replay(found, victim, reports))
+		found, err = verifyStore(dir, opts, replay(found, v, reports))
 		require.NoError(t, err, "kill %d, after %d steps", i, len(reports))
 	}
 }
 
 // replay works out from a victim's reports what it promised.
-func replay(start [lanes]contents, seed uint64, reports []byte) promise {
+func replay(start [lanes]contents, v victim, reports []byte) promise {
 	h := newHistory(start)
 	var scripts [lanes]*script
 	var succeeded [lanes]func()
-	for lane := range victimLanes(seed) {
-		scripts[lane] = newScript(seed, lane, "")
+	for lane := range v.lanes() {
+		scripts[lane] = v.script(lane)
 		succeeded[lane] = h.begin(lane, scripts[lane].next())
 	}
 	for _, lane := range reports {
@@ -155,7 +186,7 @@ func replay(start [lanes]contents, seed uint64, reports []byte) promise {
 func TestWrittenPutsAndTheLockAfterAKill(t *testing.T) {
 	for _, wait := range []int{plainPuts / 3, plainPuts} {
 		dir := t.TempDir()
-		reports := kill(t, dir, plainPutsSeed, wait, func() {
+		reports := kill(t, dir, victim{seed: plainPutsSeed}, wait, func() {
 			_, err := tamis.Open(dir, nil)
 			require.ErrorIs(t, err, tamis.ErrLocked)
 		})

@@ -40,6 +40,7 @@ func emptyDisk() crash {
 // collects the crashes that could have ended it.
 type life struct {
 	from           crash
+	shape          shape
 	seed           uint64
 	writers, steps int
 	// crashChance is the share of the changes to the disk before which it crashes.
@@ -54,12 +55,14 @@ type life struct {
 	rng     *rand.Rand
 	history *history // nil until the store has recovered
 	crashes []crash
+	// diskAtFault is the disk as the fault first struck it.
+	diskAtFault *faultfs.Disk
 }
 
 // live returns the crashes. The last two come after Close.
 func (l *life) live() ([]crash, error) {
 	l.rng, l.disk = newRand(l.seed, 100), l.from.disk.Kill()
-	l.opts = randomOptions(l.rng)
+	l.opts = l.shape.options(l.rng)
 	if l.fault != nil { // the same workload, with crashes at other moments
 		l.rng = newRand(l.seed, uint64(l.fault.skip)<<8|uint64(l.fault.kind))
 	}
@@ -179,7 +182,7 @@ func (l *life) work(db *tamis.DB) error {
 	failures := make([]error, l.writers)
 	for lane := range l.writers {
 		writers.Go(func() {
-			s := newScript(l.seed, lane, checkpointsDir)
+			s := newScript(l.shape, l.seed, lane, checkpointsDir)
 			for i := 0; i < l.steps/l.writers && failures[lane] == nil; i++ {
 				failures[lane] = l.take(db, lane, s.next())
 			}
@@ -224,17 +227,31 @@ func (l *life) before(op faultfs.Op) error {
 	crashes := changesDisk(op.Kind) && l.rng.Float64() < l.crashChance && (l.fault == nil || l.fault.struck())
 	second := pick(l.rng, killed, killed, cutLosingAll)
 	yields := pick(l.rng, 0, 0, 1, 3)
-	if strings.HasSuffix(op.Name, ".sst") && op.Kind == faultfs.Create {
+	if strings.HasSuffix(op.Name, ".sst") && op.Kind == faultfs.Create && l.shape == shallow {
 		yields *= 30 // lets the writers get well ahead of a flush
 	}
+	delay := l.shape.delay(op, l.rng)
 	l.mu.Unlock()
+	time.Sleep(delay)
 	for range yields {
 		runtime.Gosched()
 	}
 	if crashes {
 		l.crashNow(fmt.Sprint(op.Kind, " ", op.Name), cut, second)
 	}
-	return l.fault.strike(op)
+	err := l.fault.strike(op)
+	if err != nil {
+		l.noteFault()
+	}
+	return err
+}
+
+func (l *life) noteFault() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.diskAtFault == nil {
+		l.diskAtFault = l.disk.Kill()
+	}
 }
 
 // changesDisk is false for the calls before which a crash is the same as after them.

@@ -43,7 +43,7 @@ func TestReadOnlyMount(t *testing.T) {
 	db := open(t, closed, tamis.Options{})
 	putNumbered(t, db, 0, 1000, tamis.Buffered)
 	require.NoError(t, db.Close())
-	logged := len(kill(t, killed, plainPutsSeed, 1000, func() {}))
+	logged := len(kill(t, killed, victim{seed: plainPutsSeed}, 1000, func() {}))
 	require.NoError(t, syscall.Mount("", mount, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 
 	for dir, keys := range map[string]int{closed: 1000, killed: logged} {

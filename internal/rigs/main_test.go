@@ -19,14 +19,21 @@ import (
 
 var (
 	started = time.Now()
+	cores   = runtime.GOMAXPROCS(0)
 	// A crash counts once the store that it left has been opened and verified.
-	totals struct{ crashes, kills, faults, flips atomic.Int64 }
+	totals struct{ crashes, kills, faults, flips, amidJobs atomic.Int64 }
 )
 
 // hangTime is how long one round may take before it counts as hung.
 const hangTime = 15 * time.Minute
 
+// minWorkers is how many steps of compactions may run at once, on a machine with fewer cores too.
+const minWorkers = 4
+
 func TestMain(m *testing.M) {
+	if !isOwnProcess() {
+		runtime.GOMAXPROCS(max(cores, minWorkers))
+	}
 	if dir := os.Getenv(victimDirVariable); dir != "" {
 		fmt.Fprintln(os.Stderr, writeUntilKilled(dir))
 		os.Exit(1)
@@ -39,8 +46,9 @@ func TestMain(m *testing.M) {
 }
 
 func progress() string {
-	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips in %v",
-		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(), time.Since(started).Round(time.Second))
+	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips in %v; %d struck a half-landed job",
+		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(),
+		time.Since(started).Round(time.Second), totals.amidJobs.Load())
 }
 
 func newRand(seed, stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
@@ -63,6 +71,11 @@ var (
 	realKills = rig{"TestRealKills", killRound, false, 2, 3}
 	bitFlips  = rig{"TestBitFlips", bitFlipRound, true, 2, 1}
 	upgrades  = rig{"TestUpgrades", upgradeRound, true, 1, 2}
+
+	deepPowerCuts = rig{"TestPowerCutsInADeepStore", deepPowerCutRound, true, 1, 3}
+	deepFailedIO  = rig{"TestFailedIOInADeepStore", deepFailedIORound, true, 1, 3}
+	deepRealKills = rig{"TestRealKillsInADeepStore", deepKillRound, false, 1, 1}
+	deepBitFlips  = rig{"TestBitFlipsInADeepStore", deepBitFlipRound, true, 1, 1}
 )
 
 func TestPowerCuts(t *testing.T) { powerCuts.runQuickShare(t) }
@@ -70,6 +83,11 @@ func TestFailedIO(t *testing.T)  { failedIO.runQuickShare(t) }
 func TestRealKills(t *testing.T) { realKills.runQuickShare(t) }
 func TestBitFlips(t *testing.T)  { bitFlips.runQuickShare(t) }
 func TestUpgrades(t *testing.T)  { upgrades.runQuickShare(t) }
+
+func TestPowerCutsInADeepStore(t *testing.T) { deepPowerCuts.runQuickShare(t) }
+func TestFailedIOInADeepStore(t *testing.T)  { deepFailedIO.runQuickShare(t) }
+func TestRealKillsInADeepStore(t *testing.T) { deepRealKills.runQuickShare(t) }
+func TestBitFlipsInADeepStore(t *testing.T)  { deepBitFlips.runQuickShare(t) }
 
 func (r rig) runQuickShare(t *testing.T) {
 	switch {
@@ -117,9 +135,10 @@ func TestSoak(t *testing.T) {
 		t.Skip("needs TAMIS_SOAK, such as 30m")
 	}
 	t.Parallel() // so it starts when the other tests have ended
-	rigs, end := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades}, time.Now().Add(soakTime)
+	rigs := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades, deepPowerCuts, deepRealKills, deepFailedIO, deepBitFlips}
+	end := time.Now().Add(soakTime)
 	var failed atomic.Bool
-	for worker := range runtime.GOMAXPROCS(0) {
+	for worker := range cores {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
 			defer func() { failed.CompareAndSwap(false, t.Failed()) }()

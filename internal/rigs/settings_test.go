@@ -13,9 +13,11 @@ import (
 // The package comment says what these do.
 var (
 	soakTime   = setting("TAMIS_SOAK", time.ParseDuration)
-	onlySeed   = setting("TAMIS_SEED", func(s string) (uint64, error) { return strconv.ParseUint(s, 10, 64) })
+	onlySeed   = setting("TAMIS_SEED", parseSeed)
 	memoryKeys = setting("TAMIS_MEMORY_KEYS", strconv.Atoi)
 )
+
+func parseSeed(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }
 
 func setting[T any](variable string, parse func(string) (T, error)) (value T) {
 	text := os.Getenv(variable)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tamisdb/tamis"
@@ -64,17 +65,24 @@ func verifyKey(r tamis.Reader, key string, want contents) error {
 	return nil
 }
 
-// verifyLane holds a backward scan and a Get of every key against want.
+// verifyLane holds a backward scan against want, and a Get of each of its keys and of keyNames.
 func verifyLane(r tamis.Reader, lane int, want contents) error {
 	if err := verifyScan(r, lanePrefix(lane), (*tamis.Iterator).Backward, want); err != nil {
 		return err
 	}
-	for _, key := range keyNames[lane] {
+	for _, key := range keysToGet(lane, want) {
 		if err := verifyKey(r, key, want); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// keysToGet returns the lane's keyNames, and the keys that a deep store has between them.
+func keysToGet(lane int, inLane contents) []string {
+	keys := slices.AppendSeq(slices.Clone(keyNames[lane][:]), maps.Keys(inLane))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // inspect returns what the store holds, if scans, lookups and Check all agree that it is sound.

@@ -74,6 +74,7 @@ type step struct {
 	durability tamis.Durability
 	dir        string        // of a checkpoint
 	pause      time.Duration // of a pause
+	compacted  tamis.Range   // by a Compact
 }
 
 // An op deletes [key, end) if it has an end, and otherwise puts or deletes key.
@@ -84,22 +85,26 @@ type op struct {
 
 // A script is the endless steps of one lane. They depend on its seed alone.
 type script struct {
-	rng  *rand.Rand
-	lane int
+	rng   *rand.Rand
+	lane  int
+	shape shape
 	// checkpoints is where they go. Without it there are none, and no pauses.
 	checkpoints string
 	// durabilities is what the commits choose from.
 	durabilities []tamis.Durability
 }
 
-func newScript(seed uint64, lane int, checkpoints string) *script {
+func newScript(shape shape, seed uint64, lane int, checkpoints string) *script {
 	all := []tamis.Durability{tamis.Synced, tamis.Written, tamis.Buffered}
 	// Some runs seldom sync, so that whole logs go unsynced.
 	mix := pick(newRand(seed, lanes), all, all, append(all, all[1], all[2], all[1], all[2], all[1], all[2]))
-	return &script{newRand(seed, uint64(lane)), lane, checkpoints, mix}
+	return &script{newRand(seed, uint64(lane)), lane, shape, checkpoints, mix}
 }
 
 func (s *script) next() step {
+	if s.shape == deep {
+		return s.nextInDeepStore()
+	}
 	commit := step{durability: pick(s.rng, s.durabilities...)}
 	switch n := s.rng.IntN(100); {
 	case n < 44:
@@ -119,7 +124,7 @@ func (s *script) next() step {
 	case n < 85:
 		return step{kind: flushStep, durability: tamis.Synced}
 	case n < 88:
-		return step{kind: compactStep, durability: tamis.Synced}
+		return step{kind: compactStep, durability: tamis.Synced, compacted: tamis.Prefix([]byte(lanePrefix(s.lane)))}
 	case n < 91:
 		return step{kind: waitIdleStep, durability: tamis.Buffered}
 	case n < 93 && s.checkpoints != "":
@@ -198,7 +203,7 @@ func (s step) run(db *tamis.DB, lane int, current contents) error {
 	case flushStep:
 		return db.Flush()
 	case compactStep:
-		return db.Compact(ctx, tamis.Prefix([]byte(lanePrefix(lane))))
+		return db.Compact(ctx, s.compacted)
 	case waitIdleStep:
 		return db.WaitIdle(ctx)
 	case checkpointStep:
