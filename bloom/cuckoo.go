@@ -24,9 +24,9 @@ const (
 type Cuckoo struct {
 	capacity, buckets, fingerprintBits uint64
 
-	mu    sync.RWMutex
+	mu    *sync.RWMutex
 	slots words // packed fingerprints; 0 is a free slot
-	count uint64
+	count *uint64
 }
 
 // NewCuckoo returns an empty filter with room for that many distinct keys at a
@@ -47,7 +47,7 @@ func NewCuckoo(keys uint64, falsePositiveRate float64) (*Cuckoo, error) {
 	if err := checkSize(c.size()); err != nil {
 		return nil, err
 	}
-	c.slots = newWords(c.size())
+	c.mu, c.slots, c.count = new(sync.RWMutex), newWords(c.size()), new(uint64)
 	return c, nil
 }
 
@@ -71,7 +71,7 @@ func (c *Cuckoo) Add(key []byte) error {
 	defer c.mu.Unlock()
 	if slot, ok := c.findInBoth(bucket, fingerprint, 0); ok {
 		c.swap(slot, fingerprint)
-		c.count++
+		*c.count++
 		return nil
 	}
 	return c.kick(hash, bucket, fingerprint)
@@ -86,7 +86,7 @@ func (c *Cuckoo) kick(hash, bucket, homeless uint64) error {
 		bucket = c.otherBucket(bucket, homeless)
 		if slot, ok := c.find(bucket, 0); ok {
 			c.swap(slot, homeless)
-			c.count++
+			*c.count++
 			return nil
 		}
 	}
@@ -109,7 +109,7 @@ func (c *Cuckoo) Delete(key []byte) bool {
 	slot, ok := c.findInBoth(bucket, fingerprint, fingerprint)
 	if ok {
 		c.swap(slot, 0)
-		c.count--
+		*c.count--
 	}
 	return ok
 }
@@ -178,16 +178,16 @@ func (c *Cuckoo) Info() Info {
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	load := float64(c.count) / float64(c.buckets*bucketSlots)
+	load := float64(*c.count) / float64(c.buckets*bucketSlots)
 	return Info{
 		Kind:         "cuckoo",
 		Bytes:        c.size() / 8,
 		Probes:       2 * bucketSlots,
 		Capacity:     c.capacity,
-		Keys:         c.count,
+		Keys:         *c.count,
 		FillRatio:    load,
 		ExpectedRate: c.rateAt(load),
-		Overfilled:   c.count > c.capacity,
+		Overfilled:   *c.count > c.capacity,
 	}
 }
 
@@ -206,6 +206,10 @@ func (c *Cuckoo) UnmarshalBinary(data []byte) error { return unmarshalInto(c, da
 func (c *Cuckoo) kind() kind { return kindCuckoo }
 
 func (c *Cuckoo) encode(e *encoder) {
+	if c.buckets == 0 {
+		e.err = errZeroValue
+		return
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	e.numbers(c.capacity, c.buckets, c.fingerprintBits)
@@ -213,6 +217,7 @@ func (c *Cuckoo) encode(e *encoder) {
 }
 
 func (c *Cuckoo) decode(d *decoder) {
+	c.mu, c.count = new(sync.RWMutex), new(uint64)
 	c.capacity = d.number()
 	c.buckets = d.within("the number of buckets", 1, 1<<50)
 	c.fingerprintBits = d.within("the size of a fingerprint", minFingerprintBits, maxFingerprintBits)
@@ -221,7 +226,7 @@ func (c *Cuckoo) decode(d *decoder) {
 	}
 	for slot := range c.buckets * bucketSlots {
 		if c.get(slot) != 0 {
-			c.count++
+			*c.count++
 		}
 	}
 }

@@ -104,6 +104,9 @@ func TestZeroValuesNeverSayNo(t *testing.T) {
 		} else {
 			add(t, set, key(0))
 		}
+		if r, ok := set.(*Rotating); ok {
+			r.Rotate()
+		}
 		requireHolds(t, set, 0, 10)
 		require.Equal(t, Info{ExpectedRate: 1}, set.Info())
 		n, err := set.WriteTo(io.Discard)

@@ -3,7 +3,6 @@ package bloom
 import (
 	"io"
 	"math"
-	"sync"
 )
 
 // tightening is the ratio of each stage's rate to that of the one before. The
@@ -15,10 +14,8 @@ const tightening = 0.8
 // rate holds. It takes more memory and time than a [Filter] of the right size.
 type Growing struct {
 	rate   float64
-	stages stack
-
-	mu   sync.Mutex // held to add a key
-	used uint64     // keys in the newest stage
+	stages *stack
+	used   *uint64 // keys in the newest stage; under stages.mu
 }
 
 // NewGrowing returns an empty filter that starts with room for that many keys,
@@ -27,7 +24,7 @@ func NewGrowing(keys uint64, falsePositiveRate float64) (*Growing, error) {
 	if err := checkRate(falsePositiveRate); err != nil {
 		return nil, err
 	}
-	g := &Growing{rate: falsePositiveRate}
+	g := &Growing{rate: falsePositiveRate, stages: new(stack), used: new(uint64)}
 	if err := g.grow(keys); err != nil {
 		return nil, err
 	}
@@ -41,7 +38,7 @@ func (g *Growing) grow(keys uint64) error {
 		return err
 	}
 	g.stages.push(stage, older)
-	g.used = 0
+	*g.used = 0
 	return nil
 }
 
@@ -51,14 +48,14 @@ func (g *Growing) Add(key []byte) {
 	if g.stages.mayContain(hash) {
 		return
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if stages := g.stages.parts(); g.used == stages[0].shape.Keys && len(stages) < maxParts {
+	g.stages.mu.Lock()
+	defer g.stages.mu.Unlock()
+	if stages := g.stages.parts(); *g.used == stages[0].shape.Keys && len(stages) < maxParts {
 		// Past the limits of a filter the newest stage overfills, as Info shows.
-		_ = g.grow(2 * g.used)
+		_ = g.grow(2 * *g.used)
 	}
 	g.stages.parts()[0].AddHash(hash)
-	g.used++
+	*g.used++
 }
 
 // MayContain returns false only for a key that was never added.
@@ -82,14 +79,18 @@ func (g *Growing) UnmarshalBinary(data []byte) error { return unmarshalInto(g, d
 func (g *Growing) kind() kind { return kindGrowing }
 
 func (g *Growing) encode(e *encoder) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	e.numbers(math.Float64bits(g.rate), g.used)
+	if g.stages == nil {
+		e.err = errZeroValue
+		return
+	}
+	g.stages.mu.Lock()
+	defer g.stages.mu.Unlock()
+	e.numbers(math.Float64bits(g.rate), *g.used)
 	g.stages.encode(e)
 }
 
 func (g *Growing) decode(d *decoder) {
-	g.rate, g.used = d.rate(), d.number()
+	g.rate, g.used, g.stages = d.rate(), new(d.number()), new(stack)
 	g.stages.decode(d)
 	// Keys sizes the next stage, so it too must be justified by the input.
 	if newest := g.stages.parts()[0].shape; newest.Keys == 0 || newest.Keys > newest.Bits {

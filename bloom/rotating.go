@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"sync"
 )
 
 // Rotating is a filter of recent keys. Keys go into the newest of its
 // generations, and each [Rotating.Rotate] drops the oldest. With 7 generations
 // and a Rotate every hour, a key stays for 6 to 7 hours after its last Add.
 type Rotating struct {
-	mu          sync.Mutex // held to rotate
-	generations stack
+	generations *stack
 }
 
 // NewRotating returns an empty filter of 2 to 64 generations. It stays within
@@ -25,7 +23,7 @@ func NewRotating(keys uint64, falsePositiveRate float64, generations int) (*Rota
 	if err := cmp.Or(checkRate(falsePositiveRate), err, checkSize(shape.Bits), checkSize(shape.Bits*uint64(generations))); err != nil {
 		return nil, err
 	}
-	r := new(Rotating)
+	r := &Rotating{generations: new(stack)}
 	for range generations {
 		r.generations.push(newFilter(shape), r.generations.parts())
 	}
@@ -44,11 +42,13 @@ func (r *Rotating) MayContain(key []byte) bool { return r.generations.mayContain
 
 // Rotate forgets the oldest generation and starts a new one.
 func (r *Rotating) Rotate() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if generations := r.generations.parts(); generations != nil {
-		r.generations.push(newFilter(generations[0].shape), generations[:len(generations)-1])
+	if r.generations == nil {
+		return
 	}
+	r.generations.mu.Lock()
+	defer r.generations.mu.Unlock()
+	generations := r.generations.parts()
+	r.generations.push(newFilter(generations[0].shape), generations[:len(generations)-1])
 }
 
 // Info describes all generations together. It is overfilled if any of them is.
@@ -70,4 +70,7 @@ func (r *Rotating) kind() kind { return kindRotating }
 
 func (r *Rotating) encode(e *encoder) { r.generations.encode(e) }
 
-func (r *Rotating) decode(d *decoder) { r.generations.decode(d) }
+func (r *Rotating) decode(d *decoder) {
+	r.generations = new(stack)
+	r.generations.decode(d)
+}

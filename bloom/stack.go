@@ -1,17 +1,24 @@
 package bloom
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // maxParts bounds the stages of a Growing and the generations of a Rotating.
 const maxParts = 64
 
 // A stack is several filters that answer as one, the newest first. Its list is
-// replaced and never changed, so readers take no lock.
+// replaced and never changed, so readers take no lock. That of a zero filter is nil.
 type stack struct {
+	mu   sync.Mutex // held to replace the list
 	list atomic.Pointer[[]*Filter]
 }
 
 func (s *stack) parts() []*Filter {
+	if s == nil {
+		return nil
+	}
 	if list := s.list.Load(); list != nil {
 		return *list
 	}
