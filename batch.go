@@ -46,7 +46,8 @@ func (b *Batch) add(op batch.Op, err error) {
 	if b.fault() != nil {
 		return
 	}
-	if b.err = err; err != nil {
+	b.err = err
+	if err != nil {
 		return
 	}
 	if b.allEdits == nil {

@@ -43,7 +43,8 @@ func useAtRandom(t *testing.T, db *tamis.DB, rng *rand.Rand, fresh []byte) (put 
 	case n < 32:
 		it := db.Iter(keysFromTo(old, 100))
 		count := len(pairsOf(it.Backward()))
-		if err = it.Close(); err == nil && count != 100-old {
+		err = it.Close()
+		if err == nil && count != 100-old {
 			err = fmt.Errorf("a scan of %d keys ended after %d, with no error", 100-old, count)
 		}
 		return nil, err
@@ -197,7 +198,8 @@ func TestSeeksFindWhatIsPutAmongDeletedKeys(t *testing.T) {
 			err = db.Put(key, nil, durability)
 			it := db.Iter(tamis.Range{})
 			for _, m := range []move{moveFirst, moveLast} {
-				if m.on(it, nil); !bytes.Equal(it.Key(), key) {
+				m.on(it, nil)
+				if !bytes.Equal(it.Key(), key) {
 					err = fmt.Errorf("the only key is %s, but %v gave %q", key, m, it.Key())
 				}
 			}

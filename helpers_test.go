@@ -116,7 +116,8 @@ func putNumbered(t testing.TB, db *tamis.DB, n int, key func(int) []byte, valueB
 func requireNumbered(t testing.TB, r tamis.Reader, n int, key func(int) []byte, valueBytes int) {
 	t.Helper()
 	for i := range n {
-		if value, err := r.Get(key(i)); err != nil || !bytes.Equal(value, noise(i, valueBytes)) {
+		value, err := r.Get(key(i))
+		if err != nil || !bytes.Equal(value, noise(i, valueBytes)) {
 			t.Fatalf("key %q gave %.20q and error %v", key(i), value, err)
 		}
 	}
@@ -126,7 +127,8 @@ func requireNumbered(t testing.TB, r tamis.Reader, n int, key func(int) []byte, 
 func requireNoneOf(t testing.TB, r tamis.Reader, n int, key func(int) []byte) {
 	t.Helper()
 	for i := range n {
-		if has, err := r.Has(key(i)); has || err != nil {
+		has, err := r.Has(key(i))
+		if has || err != nil {
 			t.Fatalf("key %q gave %v and error %v", key(i), has, err)
 		}
 	}
@@ -180,7 +182,8 @@ func bytesOnDisk(t testing.TB, fs vfs.FS, suffix string) (total int64) {
 	names, err := fs.List(storeDir)
 	require.NoError(t, err)
 	for _, name := range names {
-		if info, err := fs.Stat(filepath.Join(storeDir, name)); err == nil && strings.HasSuffix(name, suffix) {
+		info, err := fs.Stat(filepath.Join(storeDir, name))
+		if err == nil && strings.HasSuffix(name, suffix) {
 			total += info.Size()
 		}
 	}

@@ -92,7 +92,8 @@ func (it *Iterator) jumpTo(key []byte) bool {
 }
 
 func (it *Iterator) land(e *entry.Entry, backward bool) bool {
-	if it.current = e; it.trail != nil {
+	it.current = e
+	if it.trail != nil {
 		it.trail.Reach(e, backward)
 	}
 	return e != nil
@@ -151,7 +152,8 @@ func (it *Iterator) Err() error {
 
 // Close releases the iterator, and returns Err. It may be called twice.
 func (it *Iterator) Close() error {
-	if it.current, it.err = nil, it.Err(); it.merged != nil {
+	it.current, it.err = nil, it.Err()
+	if it.merged != nil {
 		it.merged.Close()
 		mergedIterators.Put(it.merged)
 		it.merged = nil

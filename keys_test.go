@@ -134,7 +134,8 @@ func TestLoopMayBreakAndWrite(t *testing.T) {
 	for key, value := range it.All() {
 		require.NoError(t, db.Put(append(slices.Clone(key), '+'), value))
 		require.NoError(t, db.Delete(key))
-		if seen++; seen == 400 {
+		seen++
+		if seen == 400 {
 			break
 		}
 	}

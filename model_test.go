@@ -42,7 +42,8 @@ func (m sortedMap) get(key string, now int64) (record, bool) {
 
 func (m sortedMap) bounds(s span) (from, to int) {
 	from, _ = m.search(s.start)
-	if to = len(m); !s.endless {
+	to = len(m)
+	if !s.endless {
 		to, _ = m.search(s.end)
 	}
 	return from, max(from, to)
@@ -77,7 +78,8 @@ func spanOf(r tamis.Range) span { return span{string(r.Start), string(r.End), le
 func (s span) empty() bool { return !s.endless && s.end <= s.start }
 
 func (s span) intersect(other span) span {
-	if s.start = max(s.start, other.start); s.endless || !other.endless && other.end < s.end {
+	s.start = max(s.start, other.start)
+	if s.endless || !other.endless && other.end < s.end {
 		s.end, s.endless = other.end, other.endless
 	}
 	return s
@@ -198,7 +200,8 @@ func (c *cursorModel) move(m move, key string) span {
 	case m == movePrev:
 		c.position = max(from-1, -1)
 	default:
-		if c.position, _ = c.records.search(key); m == moveSeekBefore {
+		c.position, _ = c.records.search(key)
+		if m == moveSeekBefore {
 			c.position--
 		}
 		from = c.position

@@ -104,7 +104,8 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	o.MemtableBytes = cmp.Or(o.MemtableBytes, min(o.MemoryBytes/4, defaultMemtableBytes))
 	o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, defaultOpenFiles)
 	o.Filter.BitsPerKey = cmp.Or(o.Filter.BitsPerKey, defaultBitsPerKey)
-	if fault := o.fault(); fault != "" {
+	fault := o.fault()
+	if fault != "" {
 		return c, fmt.Errorf("%w: Options.%s", ErrInvalid, fault)
 	}
 	if dir == "" {
@@ -112,7 +113,8 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	}
 	if o.FS == nil {
 		o.FS = vfs.OS()
-		if dir, err = filepath.Abs(dir); err != nil { // the program may change directory later
+		dir, err = filepath.Abs(dir)
+		if err != nil { // the program may change directory later
 			return c, err
 		}
 	}
@@ -130,7 +132,8 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 
 // fault describes the first field that is out of range, if any.
 func (o *Options) fault() string {
-	switch f := o.Filter; {
+	f := o.Filter
+	switch {
 	case o.MemoryBytes < minMemoryBytes:
 		return fmt.Sprintf("MemoryBytes is %d; it must be at least %d", o.MemoryBytes, minMemoryBytes)
 	case o.MemtableBytes < minMemtableBytes || o.MemtableBytes > maxMemtableBytes:

@@ -122,7 +122,8 @@ func (g *generator) value() string {
 	g.serial++
 	value := fmt.Appendf(nil, "%d:", g.serial)
 	for noisy := g.percent(50); len(value) < size; {
-		if value = append(value, "padding"...); noisy {
+		value = append(value, "padding"...)
+		if noisy {
 			value = binary.LittleEndian.AppendUint64(value, g.Uint64())
 		}
 	}

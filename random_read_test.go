@@ -24,7 +24,8 @@ func (r *trial) someReader() *modelledReader {
 
 func (r *trial) keep(reader *modelledReader) {
 	r.note("%s: open", reader.name)
-	if r.readers = append(r.readers, reader); len(r.readers) > 6 {
+	r.readers = append(r.readers, reader)
+	if len(r.readers) > 6 {
 		r.closeReader()
 	}
 }
@@ -79,7 +80,8 @@ func (r *trial) compareKey(reader *modelledReader, key string) {
 		var has bool
 		has, err = reader.Has([]byte(key))
 		r.ok(err)
-		if right = has == present; !has {
+		right = has == present
+		if !has {
 			err = tamis.ErrNotFound
 		}
 	case 1:
@@ -123,7 +125,8 @@ func (r *trial) iterate(reader *modelledReader, keys tamis.Range) *modelledItera
 }
 
 func (r *trial) openIterator() {
-	if r.cursors = append(r.cursors, r.iterate(r.someReader(), r.keyRange())); len(r.cursors) > 5 {
+	r.cursors = append(r.cursors, r.iterate(r.someReader(), r.keyRange()))
+	if len(r.cursors) > 5 {
 		i := r.IntN(len(r.cursors))
 		r.ok(r.cursors[i].Close())
 		r.cursors = slices.Delete(r.cursors, i, i+1)

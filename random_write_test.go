@@ -187,7 +187,8 @@ func (r *trial) writeIn(reader *modelledReader) {
 	case deleteRangeKind:
 		r.ok(tx.DeleteRange(w.keyRange()))
 	}
-	if reader.tx.writes = append(reader.tx.writes, w); w.expiry < 0 {
+	reader.tx.writes = append(reader.tx.writes, w)
+	if w.expiry < 0 {
 		w.expiry = reader.since - w.expiry
 	}
 	reader.data = reader.data.apply(w)

@@ -39,7 +39,8 @@ func TestSnapshotsAcrossCompaction(t *testing.T) {
 	var open []state
 	for serial := 1; serial <= 8000+testkit.Scaled(12_000); serial++ {
 		n := rng.IntN(oneOf(rng, 5, keys))
-		if serials[n] = serial; rng.IntN(5) > 0 {
+		serials[n] = serial
+		if rng.IntN(5) > 0 {
 			must(t, db.Put(orderedKey(n), noise(serial, valueBytes)))
 		} else {
 			serials[n] = 0

@@ -76,7 +76,8 @@ func (c spaceCase) write(t *testing.T, db *tamis.DB) {
 	}
 	require.NoError(t, db.WaitIdle(t.Context()))
 	for n := range spaceKeys {
-		if i := scatter(n); c.kill != nil && c.dies(i) {
+		i := scatter(n)
+		if c.kill != nil && c.dies(i) {
 			must(t, c.kill(db, i))
 		}
 	}
@@ -186,7 +187,8 @@ func TestSizeLevelsOffUnderExpiringWrites(t *testing.T) {
 				}
 				time.Sleep(time.Until(start.Add(time.Duration(second)*time.Second + 900*time.Millisecond)))
 				require.Equal(t, min(second+1, lifetime)*perSecond, countIn(t, db, tamis.Range{}))
-				if gone := second - lifetime; gone >= 0 {
+				gone := second - lifetime
+				if gone >= 0 {
 					requireNoneOf(t, db, perSecond/10, func(i int) []byte { return key(gone*perSecond + 10*i) })
 				}
 				peak = max(peak, bytesOnDisk(t, fs, tableSuffix))

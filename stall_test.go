@@ -28,7 +28,8 @@ func startWriter(db *tamis.DB, ttl time.Duration) *busyWriter {
 	go func() {
 		var err error
 		for i := 0; i < 100_000 && !w.stopped.Load() && err == nil; i++ {
-			if err = db.Put(scatteredKey(i), noise(i, 100), tamis.Buffered, tamis.TTL(ttl)); err == nil {
+			err = db.Put(scatteredKey(i), noise(i, 100), tamis.Buffered, tamis.TTL(ttl))
+			if err == nil {
 				w.written.Add(1)
 			}
 		}

@@ -23,7 +23,8 @@ func duringNextRead() (fs vfs.FS, next *atomic.Pointer[func()]) {
 		if op.Kind != faultfs.Read || !isTable(op) {
 			return nil
 		}
-		if work := next.Swap(nil); work != nil {
+		work := next.Swap(nil)
+		if work != nil {
 			(*work)()
 		}
 		return nil

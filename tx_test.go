@@ -204,7 +204,8 @@ func TestSlowUpdateWinsAgainstABusyWriter(t *testing.T) {
 			}
 			defer done.Store(true)
 			return db.Update(t.Context(), func(tx *tamis.Tx) error {
-				if runs++; runs > 10 {
+				runs++
+				if runs > 10 {
 					return errors.New("starved")
 				}
 				time.Sleep(3 * time.Second)
@@ -219,7 +220,8 @@ func TestUpdateThatKeepsOthersOutCannotDeadlock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, runs := openStore(t, tamis.Options{}), 0
 		require.NoError(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
-			if runs++; runs <= 5 { // a plain write from inside waits for the very function that makes it
+			runs++
+			if runs <= 5 { // a plain write from inside waits for the very function that makes it
 				putPairs(t, db, fmt.Sprint("k=", runs))
 			}
 			return addTo(tx, []byte("k"), 100)

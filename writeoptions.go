@@ -65,12 +65,14 @@ func (s *settings) apply(opts []WriteOption, takesDurability, takesExpiry bool) 
 			if !takesDurability {
 				return fmt.Errorf("%w: a durability belongs to the whole commit, not to one of its puts", ErrInvalid)
 			}
-			if s.durability = opt; !opt.valid() {
+			s.durability = opt
+			if !opt.valid() {
 				return fmt.Errorf("%w: durability %d is not Synced, Written or Buffered", ErrInvalid, opt)
 			}
 			continue
 		case lifetime:
-			if s.expiry = batch.Expiry(-opt); opt <= 0 {
+			s.expiry = batch.Expiry(-opt)
+			if opt <= 0 {
 				return fmt.Errorf("%w: a TTL of %v; it must be above 0", ErrInvalid, time.Duration(opt))
 			}
 		case deadline:

@@ -93,12 +93,14 @@ func (c *Changes) Key(key []byte) (bool, error) {
 		return true, nil
 	}
 	for i := range c.layers {
-		if _, newest, found := c.layers[i].Table.Get(key, hash, entry.MaxSeq); found {
+		_, newest, found := c.layers[i].Table.Get(key, hash, entry.MaxSeq)
+		if found {
 			return newest.Seq > c.since, nil
 		}
 	}
 	for _, run := range c.runs {
-		if t := run.Find(key); t != nil && t.MaxSeq > c.since {
+		t := run.Find(key)
+		if t != nil && t.MaxSeq > c.since {
 			lookup := sstable.Lookup{Hash: hash, MaxSeq: entry.MaxSeq}
 			if _, _, err := searchTable(t, nil, key, &lookup); lookup.Found || err != nil {
 				return lookup.Version.Seq > c.since, err
@@ -123,7 +125,8 @@ func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
 			if t.MaxSeq <= c.since {
 				continue
 			}
-			if changed, err := holdsNewer(t.Reader.Cursor(), r, c.since); changed || err != nil {
+			changed, err := holdsNewer(t.Reader.Cursor(), r, c.since)
+			if changed || err != nil {
 				return changed, err
 			}
 		}
@@ -134,13 +137,15 @@ func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
 // withoutGaps cuts known gaps off both ends of a range, and reports whether any key is left.
 func (c *Changes) withoutGaps(r entry.Range, now int64) (rest entry.Range, left bool) {
 	gaps := &c.engine.Commits.Gaps
-	if gap := gaps.Find(r.Start, false, c.since, now); gap != nil {
+	gap := gaps.Find(r.Start, false, c.since, now)
+	if gap != nil {
 		if len(gap.End) == 0 {
 			return r, false
 		}
 		r.Start = gap.End
 	}
-	if gap := gaps.Find(r.End, true, c.since, now); gap != nil {
+	gap = gaps.Find(r.End, true, c.since, now)
+	if gap != nil {
 		if len(gap.Start) == 0 {
 			return r, false
 		}
@@ -151,7 +156,8 @@ func (c *Changes) withoutGaps(r entry.Range, now int64) (rest entry.Range, left 
 
 func layersChanged(layers []layer, r entry.Range, since uint64) bool {
 	for i := range layers {
-		if l := &layers[i]; (!l.frozen || l.Seq > since) && memtableChanged(l.Table, r, since) {
+		l := &layers[i]
+		if (!l.frozen || l.Seq > since) && memtableChanged(l.Table, r, since) {
 			return true
 		}
 	}
@@ -160,7 +166,8 @@ func layersChanged(layers []layer, r entry.Range, since uint64) bool {
 
 func memtableChanged(t *memtable.Table, r entry.Range, since uint64) bool {
 	for _, cursor := range t.Cursors(entry.MaxSeq) {
-		if changed, _ := holdsNewer(cursor, r, since); changed { // memory cannot fail
+		changed, _ := holdsNewer(cursor, r, since)
+		if changed { // memory cannot fail
 			return true
 		}
 	}

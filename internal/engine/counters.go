@@ -42,7 +42,8 @@ func (s *stripe) countGet(lookup *sstable.Lookup) {
 }
 
 func (s *stripe) countFilter(level int, outcome Outcome) {
-	switch f := &s.filters[level]; outcome {
+	f := &s.filters[level]
+	switch outcome {
 	case FilterSaidNo:
 		f.skips.Add(1)
 	case FalsePositive:

@@ -146,7 +146,8 @@ func (e *Engine) shutDown() error {
 func (e *Engine) release() error {
 	e.files.Close()
 	e.pins.abandon()
-	if v := e.view.Load(); v != nil {
+	v := e.view.Load()
+	if v != nil {
 		for _, l := range v.layers {
 			e.Commits.CloseLog(l.logID)
 		}

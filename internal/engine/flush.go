@@ -88,7 +88,8 @@ func (e *Engine) flushLoop() {
 
 // flushAll stops the pipeline, which must be refusing writes, and leaves no layer.
 func (e *Engine) flushAll() error {
-	if last, ok := e.Commits.Stop(); ok {
+	last, ok := e.Commits.Stop()
+	if ok {
 		e.freeze(last)
 	}
 	for e.view.Load().oldestFrozen() != nil {
@@ -108,7 +109,8 @@ func (e *Engine) flushOldest() error {
 		m.Span = m.Span.Clone() // or the jobs' claims would keep the memtable alive
 		m.Entries = l.Table.Versions(l.Seq)
 	}
-	if n := len(v.layers); n > 1 {
+	n := len(v.layers)
+	if n > 1 {
 		m.NextLog = v.layers[n-2].logID
 	}
 	if err := e.jobs.Flush(m); err != nil {

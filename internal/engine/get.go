@@ -113,7 +113,8 @@ func (v *view) search(dst, key []byte, lookup *sstable.Lookup, counters *stripe,
 		r, outcome, reads := &v.runs[i], OutOfRange, lookup.Reads
 		if t != nil {
 			var err error
-			if dst, outcome, err = searchTable(t, dst, key, lookup); err != nil {
+			dst, outcome, err = searchTable(t, dst, key, lookup)
+			if err != nil {
 				return dst, err
 			}
 			if t.AsksFilter {
@@ -134,10 +135,11 @@ func (v *view) search(dst, key []byte, lookup *sstable.Lookup, counters *stripe,
 
 // searchTable believes the filter's "no", and checks its "maybe".
 func searchTable(t *version.Table, dst, key []byte, lookup *sstable.Lookup) ([]byte, Outcome, error) {
-	if maybe, err := t.Reader.MayContain(lookup.Hash); !maybe || err != nil {
+	maybe, err := t.Reader.MayContain(lookup.Hash)
+	if !maybe || err != nil {
 		return dst, FilterSaidNo, err
 	}
-	dst, err := t.Reader.Get(dst, key, lookup)
+	dst, err = t.Reader.Get(dst, key, lookup)
 	switch {
 	case lookup.Found:
 		return dst, Found, err

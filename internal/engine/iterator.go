@@ -41,7 +41,8 @@ func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
 		it.at = scan.At.pin.Moment
 	}
 	it.Now, it.Deletes.Stack = it.at.Now, it.at.Deletes
-	if o := scan.Overlay; o != nil {
+	o := scan.Overlay
+	if o != nil {
 		it.addMemtable(o.Table.Cursors(o.Seq), o.Seq)
 		it.overlay, it.Deletes.Stack = *o, tombstone.Stack{}.Over(o.Deletes).Over(it.at.Deletes...)
 	}
@@ -73,9 +74,11 @@ func (it *Iterator) addSources(v *view, uncached bool) error {
 	it.runCursors = slices.Grow(it.runCursors, len(v.runs))[:len(v.runs)]
 	for i, run := range v.runs {
 		from, to := run.Within(it.Bounds)
-		if wanted, err := it.mayHold(run, from, to); err != nil {
+		wanted, err := it.mayHold(run, from, to)
+		if err != nil {
 			return err
-		} else if !wanted {
+		}
+		if !wanted {
 			continue
 		}
 		c, totals := &it.runCursors[i], run.Totals()

@@ -95,7 +95,8 @@ func (it *Iterator) record(gap commit.Gap, base *commit.Gap) {
 	}
 	gap.Seq, gap.Now = it.at.Seq, it.at.Now
 	it.engine.Commits.Exclusively(func(lastSeq uint64) {
-		if v := it.engine.view.Load(); lastSeq == gap.Seq || v.Flushed <= gap.Seq && !layersChanged(v.layers, gap.Range, gap.Seq) {
+		v := it.engine.view.Load()
+		if lastSeq == gap.Seq || v.Flushed <= gap.Seq && !layersChanged(v.layers, gap.Range, gap.Seq) {
 			it.engine.Commits.Gaps.Add(gap, base)
 		}
 	})

@@ -42,7 +42,8 @@ type Step struct {
 func (e *Engine) Explain(key []byte) (*Trace, error) {
 	trace := new(Trace)
 	_, err := e.Get(nil, key, &Query{trace: trace})
-	if trace.Found = err == nil; errors.Is(err, errs.ErrNotFound) {
+	trace.Found = err == nil
+	if errors.Is(err, errs.ErrNotFound) {
 		err = nil
 	}
 	return trace, err

@@ -49,7 +49,8 @@ func (e *Engine) current() (*view, uint64) {
 
 // oldestFrozen returns the layer that is to be flushed next, or nil.
 func (v *view) oldestFrozen() *layer {
-	if n := len(v.layers); n > 0 && v.layers[n-1].frozen {
+	n := len(v.layers)
+	if n > 0 && v.layers[n-1].frozen {
 		return &v.layers[n-1]
 	}
 	return nil

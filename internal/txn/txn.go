@@ -80,7 +80,8 @@ func (tx *Tx) Get(dst, key []byte, q *engine.Query) ([]byte, error) {
 	if err := tx.snapshot.Err(); err != nil {
 		return dst, err
 	}
-	if own := tx.overlay(); own != nil {
+	own := tx.overlay()
+	if own != nil {
 		value, version, found := own.Table.Get(key, bloom.Hash(key), own.Seq)
 		switch {
 		case own.Deletes.At(key).Seq > version.Seq || found && !version.Live(tx.snapshot.Now()):
