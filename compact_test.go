@@ -66,7 +66,6 @@ func TestCompactNeedsLittleSpareDisk(t *testing.T) {
 			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 
 			seen := disk.read()
-			t.Logf("peak %.2f, written %.2f", float64(seen.peakTables)/float64(before), float64(seen.tablesWritten)/float64(before))
 			require.Less(t, seen.peakTables, before*11/10)
 			require.InEpsilon(t, before, seen.tablesWritten, 0.25, "each table is written about once")
 			requireNumbered(t, db, compactKeys, orderedKey, compactValueBytes)
@@ -146,7 +145,6 @@ func TestCompactEndsBesideABusyWriter(t *testing.T) {
 		require.NoError(t, <-w.result)
 		require.NoError(t, err)
 		require.Zero(t, db.Stats().RangeDeletes)
-		t.Log(before, meanwhile)
 		require.Positive(t, meanwhile)
 		require.Less(t, meanwhile, 5*before)
 	})

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -86,7 +90,6 @@ func TestDamagedTableIsSetAside(t *testing.T) {
 					time.Sleep(time.Minute)
 					settled := disk.read()
 					time.Sleep(time.Minute)
-					t.Logf("%+v", disk.read())
 					require.Equal(t, settled, disk.read(), "an idle store writes nothing")
 					require.Less(t, settled.tablesWritten, 2*full)
 					require.Equal(t, []string{table}, db.Stats().DamagedTables)
@@ -97,7 +100,6 @@ func TestDamagedTableIsSetAside(t *testing.T) {
 						must(t, db.Put(orderedKey(i), noise(i+n/damageKeys-2, compactValueBytes)))
 					}
 					time.Sleep(time.Minute)
-					t.Logf("%+v", disk.read())
 					stats := db.Stats()
 					require.False(t, stats.WritesRefused)
 					require.Equal(t, []string{table}, stats.DamagedTables)
@@ -113,4 +115,71 @@ func TestDamagedTableIsSetAside(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Each round buries one more damaged table in the same keys, until no level is left for new writes.
+func TestWritesGoOnOverDamageOrSayThatTheyCannot(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const keys, valueBytes = 50, 1000
+		opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: 16 << 10, Durability: tamis.Buffered, Compression: tamis.NoCompression}
+		db := openStore(t, opts)
+		var damaged []string
+		for round := 1; ; round++ {
+			require.Less(t, round, 20)
+			marker := noise(-round, valueBytes)
+			must(t, db.Put(orderedKey(0), nil))
+			must(t, db.Put(append(orderedKey(keys), byte(round)), marker))
+			require.NoError(t, db.Close())
+			damaged = append(damaged, damageTableOf(t, opts.FS, marker, damages()["index"]))
+			db = openStore(t, opts)
+
+			var err error
+			for n := 0; n < 20*keys && err == nil; n++ {
+				err = db.Put(orderedKey(n*7%keys), noise(n, valueBytes))
+			}
+			time.Sleep(time.Minute)
+			stats := db.Stats()
+			require.Subset(t, damaged, stats.DamagedTables)
+			require.Contains(t, stats.DamagedTables, damaged[len(damaged)-1])
+			require.Equal(t, err != nil, stats.WritesRefused)
+			if err != nil {
+				require.ErrorIs(t, err, tamis.ErrCorrupt)
+				require.Greater(t, round, 2)
+				return
+			}
+		}
+	})
+}
+
+func TestTableThatCannotBeReadForAWhileIsNotDamaged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 300
+		var failing atomic.Bool
+		var unreadable string
+		disk := newMeter(0)
+		db := openCompacted(t, tamis.Options{MemtableBytes: 64 << 10, FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
+			if op.Kind == faultfs.Read && failing.Load() && op.Name == unreadable {
+				return syscall.EIO
+			}
+			return nil
+		})}, keys)
+		unreadable = testkit.Files(t, disk, storeDir, tableSuffix)[2]
+		failing.Store(true)
+		full := disk.read().tables
+		disk.reset()
+		for i := 0; i < keys; i += 2 {
+			must(t, db.Delete(orderedKey(i)))
+		}
+		time.Sleep(time.Hour)
+		stats := db.Stats()
+		require.Contains(t, stats.LastError, syscall.EIO.Error())
+		require.Empty(t, stats.DamagedTables)
+		require.Less(t, disk.read().tables, full*6/10, "the other tables have given their space back")
+		require.Less(t, disk.read().tablesWritten, full)
+
+		failing.Store(false)
+		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+		require.EqualValues(t, keys/2, keysInTables(db.Stats()))
+	})
 }

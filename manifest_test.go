@@ -21,13 +21,11 @@ func TestManifestIsASmallShareOfWhatIsWritten(t *testing.T) {
 			putNumbered(t, db, keys, key, valueBytes)
 			require.NoError(t, db.WaitIdle(t.Context()))
 			filled := disk.read()
-			t.Logf("%+v", filled)
 			require.Less(t, filled.manifestWritten, filled.written()/50)
 
 			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 			synctest.Wait()
 			all, stats := disk.read(), db.Stats().Writes
-			t.Logf("%+v", all)
 			require.Less(t, all.manifestWritten-filled.manifestWritten, (all.written()-filled.written())/50)
 			// The file of edits has a reserve, which counts no more than a log's does.
 			require.LessOrEqual(t, stats.ManifestBytes, all.manifestWritten)
@@ -54,14 +52,12 @@ func TestManifestGrowsInStepWithRangeDeletes(t *testing.T) {
 		}
 		require.NoError(t, db.Flush())
 		require.Equal(t, deletes, db.Stats().RangeDeletes)
-		t.Logf("%+v", disk.read())
 		require.Less(t, disk.read().manifestWritten, int64(deletes*bytesEach))
 
 		disk.reset()
 		require.NoError(t, snapshot.Close())
 		require.NoError(t, db.WaitIdle(t.Context()))
 		require.Zero(t, db.Stats().RangeDeletes)
-		t.Logf("%+v", disk.read())
 		require.Less(t, disk.read().manifestWritten, int64(deletes*bytesEach))
 	})
 }

@@ -66,7 +66,6 @@ func TestSnapshotKeepsNothingThatItCannotSee(t *testing.T) {
 					time.Sleep(15 * time.Second)
 				}
 
-				t.Logf("%d KiB", bytesOnDisk(t, fs, tableSuffix)>>10)
 				require.Less(t, bytesOnDisk(t, fs, tableSuffix), int64(keys*valueBytes/10))
 				require.Equal(t, way.seenKeys, countIn(t, reader, tamis.Range{}))
 				requireNumbered(t, reader, way.seenKeys, scatteredKey, 8)

@@ -3,6 +3,7 @@ package tamis_test
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,6 @@ func beat(t *testing.T, db *tamis.DB, d time.Duration) {
 func requireLittleDead(t *testing.T, db *tamis.DB, opts tamis.Options) {
 	t.Helper()
 	used, live := db.Stats().DiskBytes, freshBytes(t, db, opts)
-	t.Logf("%d KiB for %d", used>>10, live>>10)
 	require.LessOrEqual(t, used, live*13/10+allowanceBytes)
 }
 
@@ -137,7 +137,6 @@ func TestTricklePaysForNoRewrite(t *testing.T) {
 					time.Sleep(trickleInterval)
 				}
 				seen := disk.read()
-				t.Logf("%d KiB written, %+v", seen.written()>>10, seen)
 				// That is 30 bytes for each that has changed.
 				require.Less(t, seen.tablesWritten+seen.manifestWritten, storeBytes*int64(writes)/(trickleKeys/30))
 				requireLittleDead(t, db, opts)
@@ -162,7 +161,6 @@ func TestKeysThatExpireOneByOnePayForFewRewrites(t *testing.T) {
 				time.Sleep(keys / 10 * trickleInterval)
 				requireLittleDead(t, db, opts)
 			}
-			t.Logf("%d KiB written", disk.read().written()>>10)
 			require.Less(t, disk.read().tablesWritten, int64(10*keys*valueBytes))
 		})
 	}
@@ -187,8 +185,60 @@ func TestSpaceKeepsUpWithALongTrickle(t *testing.T) {
 					requireLittleDead(t, db, opts)
 				}
 			}
-			t.Logf("%d KiB written", disk.read().written()>>10)
 			require.Less(t, disk.read().tablesWritten, 8*storeBytes)
+		})
+	}
+}
+
+// To know what the memtable hides, the store samples the tables.
+func TestTrickleReadsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const valueBytes, seconds, readsPerSecond = 100, 60, 40
+		fs := countedTables()
+		db := openStore(t, tamis.Options{FS: fs, Durability: tamis.Buffered})
+		putNumbered(t, db, trickleKeys, orderedKey, valueBytes)
+		require.NoError(t, db.Flush())
+		write := trickles(valueBytes)["deletes"]
+		for n := range 1000 { // so that it reaches into every block
+			must(t, write(db, n))
+		}
+		reads := readsDuring(fs, func() { beat(t, db, seconds*time.Second) })
+		require.Less(t, reads, seconds*readsPerSecond)
+
+		time.Sleep(10 * time.Second)
+		require.Zero(t, readsDuring(fs, func() { time.Sleep(time.Hour) }), "an idle store reads nothing")
+	})
+}
+
+// Readers come and go, and each sees some of what has died since.
+func TestTricklePaysForNoRewriteBesideSnapshots(t *testing.T) {
+	t.Parallel()
+	const valueBytes, writes, kept = 100, 200, 10
+	for name, write := range trickles(valueBytes) {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			disk := newMeter(0)
+			db := openStore(t, tamis.Options{FS: disk, Durability: tamis.Buffered})
+			putNumbered(t, db, trickleKeys, orderedKey, valueBytes)
+			require.NoError(t, db.Flush())
+			first := db.Snapshot()
+			require.NoError(t, db.DeleteRange(keysFromTo(0, trickleKeys/2)))
+			time.Sleep(time.Minute)
+			disk.reset()
+			storeBytes := disk.read().tables
+			var snapshots []*tamis.Snapshot
+			for n := range writes {
+				snapshots = append(snapshots, db.Snapshot())
+				if n >= kept {
+					require.NoError(t, snapshots[n-kept].Close())
+				}
+				must(t, write(db, n))
+				time.Sleep(trickleInterval)
+			}
+			require.Less(t, disk.read().tablesWritten, storeBytes/10)
+
+			require.NoError(t, first.Close())
+			time.Sleep(10 * time.Second)
+			require.Less(t, disk.read().tables, storeBytes*6/10, "the others do not see the dropped half")
 		})
 	}
 }

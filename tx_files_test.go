@@ -115,7 +115,6 @@ func TestCheckedCommitIsNotOutrunByFlushes(t *testing.T) {
 				time.Sleep(10 * time.Millisecond)
 				before := applied.Load()
 				require.NoError(t, commit(db, fmt.Append(nil, "key", n)))
-				t.Log(applied.Load() - before)
 				require.LessOrEqual(t, applied.Load()-before, int64(8*writers), "batches that ended meanwhile")
 			}
 			require.Zero(t, db.Stats().Readers.MemtableBytes)
