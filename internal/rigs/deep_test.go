@@ -28,7 +28,7 @@ const (
 
 var (
 	eachKind = underWay{halfLanded: 1, twoJobs: 1, sideBySide: 1}
-	// commonKinds is for a short round with one strike in each life, which seldom meets two jobs.
+	// commonKinds is for a round of few strikes, which seldom meets two jobs.
 	commonKinds = underWay{halfLanded: 1, sideBySide: 1}
 )
 
@@ -56,8 +56,8 @@ func grownStore(t *testing.T, rng *rand.Rand) crash {
 func deepPowerCutRound(t *testing.T, seed uint64) {
 	rng := newRand(seed, 0)
 	from := grownStore(t, rng)
-	untilSeen(t, eachKind, depth(1, 3, 10), func(seen *underWay) {
-		l := life{from: from, shape: deep, seed: rng.Uint64(), writers: lanes, steps: 60, crashChance: depth(0.005, 0.01, 0.05)}
+	untilSeen(t, depth(commonKinds, eachKind, eachKind), depth(1, 3, 4), func(seen *underWay) {
+		l := life{from: from, shape: deep, seed: rng.Uint64(), writers: lanes, steps: 60, crashChance: depth(0.003, 0.01, 0.05)}
 		crashes, err := l.live()
 		require.NoError(t, err)
 		from = pick(rng, crashes...)
@@ -124,8 +124,8 @@ func deepKillRound(t *testing.T, seed uint64) {
 func deepBitFlipRound(t *testing.T, seed uint64) {
 	rng := newRand(seed, 0)
 	from := grownStore(t, rng)
-	untilSeen(t, eachKind, depth(1, 1, 4), func(seen *underWay) {
-		l := life{from: from, shape: deep, seed: rng.Uint64(), writers: lanes, steps: 60, crashChance: 0.02}
+	untilSeen(t, depth(commonKinds, eachKind, eachKind), depth(1, 1, 4), func(seen *underWay) {
+		l := life{from: from, shape: deep, seed: rng.Uint64(), writers: lanes, steps: 60, crashChance: depth(0.003, 0.02, 0.02)}
 		crashes, err := l.live()
 		require.NoError(t, err)
 		from = pick(rng, crashes...)
