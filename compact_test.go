@@ -96,7 +96,7 @@ func TestCompactIsCompleteBesideARunningMerge(t *testing.T) {
 	} {
 		for _, asked := range []bool{false, true} {
 			for _, memtableBytes := range []int64{0, 256 << 10} {
-				runOnFakeClock(t, fmt.Sprintf("%s/merge was asked for: %v/memtable of %d", name, asked, memtableBytes), func(t *testing.T) {
+				runSomeOnFakeClock(t, fmt.Sprintf("%s/merge was asked for: %v/memtable of %d", name, asked, memtableBytes), func(t *testing.T) {
 					var compactions gate
 					db := openCompacted(t, tamis.Options{FS: compactions.holding(compaction), MemtableBytes: memtableBytes}, keys)
 					defer compactions.open()

@@ -14,10 +14,12 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -31,6 +33,14 @@ const (
 // runOnFakeClock runs a subtest in which time passes only while all goroutines wait.
 func runOnFakeClock(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+// runSomeOnFakeClock is for the cases of a large table. With -short, and under the race detector, it runs about one in five.
+func runSomeOnFakeClock(t *testing.T, name string, test func(*testing.T)) {
+	const oneIn = 5
+	if testkit.Scaled(oneIn) == oneIn || xxhash.Sum64String(name)%oneIn == 0 {
+		runOnFakeClock(t, name, test)
+	}
 }
 
 // openStore opens storeDir until the test ends, in a new memory unless opts has a file system.

@@ -37,7 +37,7 @@ func TestSnapshotKeepsNothingThatItCannotSee(t *testing.T) {
 			{0, 0, false, false}, {0, 128 << 10, false, true}, {0, 128 << 10, true, false},
 			{keys, 0, false, true}, {keys, 128 << 10, false, false}, {keys, 0, true, false},
 		} {
-			runOnFakeClock(t, fmt.Sprintf("%s/%d", name, n), func(t *testing.T) {
+			runSomeOnFakeClock(t, fmt.Sprintf("%s/%d", name, n), func(t *testing.T) {
 				fs := vfs.NewMem()
 				db := openStore(t, tamis.Options{FS: fs, MemtableBytes: way.memtableBytes, Durability: tamis.Buffered})
 				putNumbered(t, db, way.seenKeys, scatteredKey, 8)

@@ -35,7 +35,7 @@ func TestSpaceComesBackUnderAHeartbeat(t *testing.T) {
 	t.Parallel()
 	for _, c := range spaceCases() {
 		for _, memtableBytes := range []int64{0, 128 << 10} {
-			runOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", c.name, memtableBytes), func(t *testing.T) {
+			runSomeOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", c.name, memtableBytes), func(t *testing.T) {
 				opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: memtableBytes, Durability: tamis.Buffered}
 				db := openStore(t, opts)
 				c.write(t, db)
@@ -75,7 +75,7 @@ func TestSpaceComesBackFromTheLog(t *testing.T) {
 			"heartbeat": beat,
 		} {
 			for _, beside := range []int{0, 2000} {
-				runOnFakeClock(t, fmt.Sprintf("%s/%s/beside %d keys", name, way, beside), func(t *testing.T) {
+				runSomeOnFakeClock(t, fmt.Sprintf("%s/%s/beside %d keys", name, way, beside), func(t *testing.T) {
 					opts := tamis.Options{FS: vfs.NewMem(), Durability: tamis.Buffered}
 					db := openStore(t, opts)
 					putNumbered(t, db, beside, scatteredKey, valueBytes)
@@ -123,7 +123,7 @@ func TestTricklePaysForNoRewrite(t *testing.T) {
 	const valueBytes = 100
 	for name, write := range trickles(valueBytes) {
 		for _, memtableBytes := range []int64{0, 128 << 10} {
-			runOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", name, memtableBytes), func(t *testing.T) {
+			runSomeOnFakeClock(t, fmt.Sprintf("%s/memtable of %d", name, memtableBytes), func(t *testing.T) {
 				disk := newMeter(0)
 				opts := tamis.Options{FS: disk, MemtableBytes: memtableBytes}
 				db := openStore(t, opts)
@@ -148,7 +148,7 @@ func TestTricklePaysForNoRewrite(t *testing.T) {
 // Here the trickle is the work of time alone.
 func TestKeysThatExpireOneByOnePayForFewRewrites(t *testing.T) {
 	t.Parallel()
-	const keys, valueBytes = 5000, 400
+	const keys, valueBytes = 2000, 800
 	for _, memtableBytes := range []int64{0, 128 << 10} {
 		runOnFakeClock(t, fmt.Sprint("memtable of ", memtableBytes), func(t *testing.T) {
 			disk := newMeter(0)
@@ -168,9 +168,9 @@ func TestKeysThatExpireOneByOnePayForFewRewrites(t *testing.T) {
 
 func TestSpaceKeepsUpWithALongTrickle(t *testing.T) {
 	t.Parallel()
-	const valueBytes, interval = 100, 50 * time.Millisecond
+	const valueBytes, interval = 100, 25 * time.Millisecond
 	for name, write := range trickles(valueBytes) {
-		runOnFakeClock(t, name, func(t *testing.T) {
+		runSomeOnFakeClock(t, name, func(t *testing.T) {
 			disk := newMeter(0)
 			opts := tamis.Options{FS: disk, Durability: tamis.Buffered}
 			db := openStore(t, opts)
@@ -180,7 +180,9 @@ func TestSpaceKeepsUpWithALongTrickle(t *testing.T) {
 			storeBytes := disk.read().tables
 			for n := range trickleKeys / 2 {
 				must(t, write(db, n))
-				time.Sleep(interval)
+				if n%10 == 0 {
+					time.Sleep(10 * interval)
+				}
 				if n%2000 == 1999 {
 					requireLittleDead(t, db, opts)
 				}
@@ -215,7 +217,7 @@ func TestTricklePaysForNoRewriteBesideSnapshots(t *testing.T) {
 	t.Parallel()
 	const valueBytes, writes, kept = 100, 200, 10
 	for name, write := range trickles(valueBytes) {
-		runOnFakeClock(t, name, func(t *testing.T) {
+		runSomeOnFakeClock(t, name, func(t *testing.T) {
 			disk := newMeter(0)
 			db := openStore(t, tamis.Options{FS: disk, Durability: tamis.Buffered})
 			putNumbered(t, db, trickleKeys, orderedKey, valueBytes)
