@@ -129,7 +129,7 @@ func TestPickRequested(t *testing.T) {
 
 	l = levels{5: {requested(table(51, "ab", 1000))}}
 	require.Equal(t, &outline{[]uint64{51}, last, true, false}, outlineOf(compaction.PickRequested(&l, uniform)), "it rewrites, and never moves")
-	l = levels{last: {requested(table(61, "ab", 50_000)), requested(table(62, "cd", 50_000))}}
+	l = levels{last: {requested(table(61, "ab", 200_000)), requested(table(62, "cd", 200_000))}}
 	require.Equal(t, []uint64{61}, outlineOf(compaction.PickRequested(&l, uniform)).Inputs, "a large job goes in steps")
 }
 

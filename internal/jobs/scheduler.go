@@ -26,6 +26,8 @@ const (
 	level0Tables = 12
 	// level0TablesForReads holds while scans run, which no filter helps, and in a quiet store.
 	level0TablesForReads = 4
+	// level0Urgent leaves writers as much room as they had before level 0 was due.
+	level0Urgent = Level0Stop - level0Tables
 	// Level0Stop tables leave no room for another flush.
 	Level0Stop = 30
 )
@@ -159,7 +161,7 @@ func (s *Scheduler) reviewAll() {
 
 func (s *Scheduler) policy() pick.Policy {
 	policy := s.config.Policy
-	policy.Level0Tables, policy.Level0Urgent = level0Tables, Level0Stop
+	policy.Level0Tables, policy.Level0Urgent = level0Tables, level0Urgent
 	// Tidying up before a flush lands would have to be done again after it.
 	policy.Quiet = (s.load.Quiet || s.waiters > 0) && s.throttle.frozen == 0
 	if policy.Quiet || s.load.Scanning {
@@ -206,11 +208,11 @@ func (s *Scheduler) dispatchLoop() {
 	}
 }
 
-// dispatch sets free workers to work. The upper levels go first: their jobs are short, and writers wait for them.
+// dispatch sets free workers to work.
 func (s *Scheduler) dispatch() {
 	s.endIdleJobs()
 	for s.suspended == nil && s.life.Err() == nil && s.workers < s.workerLimit() {
-		next, above := s.topmostWithSteps()
+		next, above := s.nextInLine()
 		started, more := s.startJob(above)
 		if started != nil {
 			next = started
@@ -236,15 +238,20 @@ func (s *Scheduler) workerLimit() int {
 	return max(s.config.Workers-1, 1)
 }
 
-// topmostWithSteps returns the job that gets the next worker, and its top level.
-func (s *Scheduler) topmostWithSteps() (topmost *job, top int) {
-	top = version.NumLevels
+// nextInLine returns the job that gets the next worker, unless a new one starts above some level.
+//
+// Writers wait for level 0, and that waits for level 1. All other jobs take turns, oldest
+// first. If each upper level went first, a deep job would keep its claim and never run.
+func (s *Scheduler) nextInLine() (next *job, above int) {
 	for _, j := range s.jobs {
-		if j.hasStepsToStart() && j.Top < top {
-			topmost, top = j, j.Top
+		if j.hasStepsToStart() && (next == nil || j.Top < min(next.Top, 2)) {
+			next = j
 		}
 	}
-	return topmost, top
+	if next == nil {
+		return nil, version.NumLevels
+	}
+	return next, min(next.Top, 1)
 }
 
 // startJob claims the inputs of a job that starts above some level, if there is one. More is as in Agenda.Next.

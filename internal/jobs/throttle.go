@@ -9,15 +9,11 @@ import (
 
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/pace"
+	"github.com/tamisdb/tamis/internal/pick"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
 const (
-	// maxDeadShare of the live data may be dead. With the tables that jobs are
-	// writing, that keeps the tables within 1.7 times the live data.
-	maxDeadShare = 0.5
-	// A store of fewer flushes than this is allowed the dead data of one that has this many.
-	minStoreFlushes = 10
 	// writersShare of what a lagging compaction clears goes to writers.
 	writersShare = 0.25
 
@@ -51,6 +47,9 @@ func (t *throttle) flushed(memtableBytes, tableBytes int64) {
 	t.frozen--
 	if memtableBytes > t.layerBytes/2 && tableBytes > 0 { // a small one tells little
 		t.flushSpeed.Record(memtableBytes, time.Since(t.frozenAt))
+		if t.mergeSpeed == (pace.Meter{}) { // a merge writes tables as a flush does
+			t.mergeSpeed.Record(tableBytes, time.Since(t.frozenAt))
+		}
 		t.flushYield = float64(tableBytes) / float64(memtableBytes)
 	}
 }
@@ -193,11 +192,13 @@ func (s *Scheduler) compactionDebts() (debts []pace.Debt) {
 		done += j.doneBytes
 		left += j.size.Bytes - j.doneBytes
 	}
-	level0Room := float64(Level0Stop+1-len(v.Level0)) * flushBytes
+	// One more memtable fits. It is kept for work that is late, and fills at the least rate.
+	level0Room := float64(Level0Stop-len(v.Level0)) * flushBytes
 	if i := slices.IndexFunc(s.jobs, func(j *job) bool { return j.Top == 0 }); i >= 0 {
 		owe(level0Room, 0, s.jobs[i].size.Bytes-s.jobs[i].doneBytes)
-	} else if len(v.Level0) >= policy.Level0Tables { // any job may be in its way
-		owe(level0Room, 0, left+version.SizeOf(v.Level0).Bytes)
+	} else if len(v.Level0) >= policy.Level0Tables {
+		// Any job may be in its way, and so may one that has yet to start. Half the room is kept for that.
+		owe(level0Room/2, 0, left+version.SizeOf(v.Level0).Bytes)
 	}
 
 	// A level may carry twice what it should.
@@ -207,9 +208,13 @@ func (s *Scheduler) compactionDebts() (debts []pace.Debt) {
 	}
 
 	dead := float64(v.Totals.DeadBytes)
-	allowed := maxDeadShare * max(float64(v.Totals.Bytes)-dead, minStoreFlushes*flushBytes)
-	if dead > allowed/2 {
-		owe(allowed-dead, dead, max(v.Totals.Bytes-done, left))
+	allowed := pick.MaxWaste * max(float64(v.Totals.Bytes)-dead, pick.MinStoreFlushes*flushBytes)
+	// While level 0 is merged it is there twice, in the place of what was dead.
+	waste := max(dead, float64(version.SizeOf(v.Level0).Bytes))
+	if waste > allowed/2 {
+		// Waste goes only as a job ends, but writers have had their share of the part that is done.
+		work := max(v.Totals.Bytes-done, left)
+		owe(allowed-waste, waste*float64(work)/float64(work+done), work)
 	}
 	return debts
 }

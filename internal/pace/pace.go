@@ -37,7 +37,8 @@ func (d Debt) Rate() float64 {
 	if left <= 0 {
 		return math.Inf(1)
 	}
-	return max(d.RoomBytes, d.ShareBytes, 0) / left.Seconds()
+	// The room shrinks as writers use it. Their share does not, so it is spread over the whole time.
+	return max(d.RoomBytes/left.Seconds(), d.ShareBytes/max(d.Takes, d.Elapsed).Seconds(), 0)
 }
 
 // A Bucket is filled at a rate that may change at each call. The zero value is empty.

@@ -53,6 +53,9 @@ func (a *Agenda) Next(p *Picker, limit int) (best *Plan, more bool) {
 		if p.Quiet && (best != nil || more) {
 			break // what comes down from above goes first
 		}
+		if level == 1 && p.level0Waits() {
+			continue // or one job after another could keep it waiting
+		}
 		plan, unfinished := a.firstDue(p, level)
 		more = more || unfinished
 		if plan != nil && (best == nil || plan.Score > best.Score) {

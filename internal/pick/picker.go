@@ -30,12 +30,15 @@ type Picker struct {
 	NoSplits bool
 
 	version *version.Version
-	growth  float64
+	// rewrites is m, of score.go.
+	rewrites float64
+	// crowded says that level 0 is full, and meets too much in level 1 for one job.
+	crowded bool
 }
 
 // New returns a picker with no claims.
 func New(v *version.Version, policy Policy) *Picker {
-	return &Picker{Policy: policy, version: v, growth: policy.growth(v.Totals.Bytes)}
+	return &Picker{Policy: policy, version: v, rewrites: policy.rewrites(v.Totals.Bytes)}
 }
 
 // Version returns what the picker plans on.
@@ -48,6 +51,7 @@ type merge struct {
 	span        version.Span
 	// lower is the inputs in the deepest level that has any beside the seeds, and upper the others.
 	upper, lower version.Size
+	lowerLevel   int
 	score        float64
 }
 
@@ -97,15 +101,25 @@ func (p *Picker) options(level int, seeds []*version.Table, force bool) ([]merge
 			switch {
 			case seedsUnreadable || p.hasSetAside(level, m.span):
 				return options, unreadable
-			case m.size().Bytes+met.Bytes > p.jobBytes(run.Totals().Bytes) && (len(options) > 0 || !force):
+			case m.size().Bytes+met.Bytes > p.jobBytes(m.top, level) && (len(options) > 0 || !force):
 				return options, tooLarge
 			}
-			m.upper, m.lower, m.span = m.size(), met, span
+			m.upper, m.span = m.size(), span
+			m.lower, m.lowerLevel = met, level
 		}
 		m.target = level
 	}
 	keep()
 	return options, bottom
+}
+
+// jobBytes bounds the input of a job between those levels, in a store of any size. While level 0
+// has room, it may go to the last level in one job: in a small store, two would take too much space.
+func (p *Picker) jobBytes(top, target int) int64 {
+	if top == 0 && (target < version.LastLevel || p.isUrgent()) {
+		return level0JobUnits * p.TableBytes
+	}
+	return jobUnits * p.TableBytes
 }
 
 func (p *Picker) isClaimed(level int, span version.Span) bool {
@@ -147,7 +161,27 @@ func (p *Picker) deepestDue(options []merge, goal int) *merge {
 			return m
 		}
 	}
+	if len(options) > 0 && p.mustLeave(options[0].top) {
+		options[0].score = 1
+		return &options[0]
+	}
 	return nil
+}
+
+// mustLeave reports whether tables have to leave a level, whatever that gains.
+func (p *Picker) mustLeave(level int) bool {
+	return level == 0 && p.level0IsFull() || level == 1 && p.crowded
+}
+
+// level0IsFull counts tables, and in a busy store bytes too: a merge holds all of level 0 twice.
+func (p *Picker) level0IsFull() bool {
+	level0, all := version.SizeOf(p.version.Level0), p.version.Totals.Size
+	if level0.Tables >= min(p.Level0Tables, p.Level0Urgent) {
+		return true
+	}
+	flushBytes := level0.Bytes / int64(max(level0.Tables, 1))
+	nextIsTooMany := float64(level0.Bytes+flushBytes) >= MaxWaste*float64(all.Bytes-all.DeadBytes)
+	return !p.Quiet && nextIsTooMany && all.Bytes >= MinStoreFlushes*flushBytes
 }
 
 // goalOf returns the deepest level that the options could reach, once no other job is in their way.
@@ -170,7 +204,7 @@ func (p *Picker) level0Seeds() []*version.Table {
 	return tables
 }
 
-// Level0 returns the job for level 0, if one is due. With lastResort it may be too large.
+// Level0 returns the job for level 0 if one is due, or one that makes room for it. With lastResort it may be too large.
 func (p *Picker) Level0(lastResort bool) *Plan {
 	seeds := p.level0Seeds()
 	if len(seeds) == 0 {
@@ -178,18 +212,44 @@ func (p *Picker) Level0(lastResort bool) *Plan {
 	}
 	options, end := p.options(0, seeds, lastResort || p.NoSplits)
 	m := p.deepestDue(options, goalOf(options, end))
-	tables := len(p.version.Level0)
-	if m == nil && len(options) > 0 && tables >= p.Level0Tables {
+	if m != nil && p.Quiet && end == tooLarge {
+		// The rest of the way takes jobs on parts of the keys, so this leg is to be cheap.
+		options[0].score = m.score
 		m = &options[0]
-		m.score = 1
 	}
-	if m == nil {
-		return nil
+	plan := p.planIfDue(m)
+	if len(options) == 0 && end == tooLarge && p.mustLeave(0) {
+		plan = p.makeRoom(version.SpanOf(seeds))
 	}
-	if tables >= p.Level0Urgent {
-		m.score = math.Inf(1)
+	if plan != nil && p.isUrgent() {
+		plan.Score = math.Inf(1)
 	}
-	return p.plan(m, true)
+	return plan
+}
+
+func (p *Picker) isUrgent() bool { return len(p.version.Level0) >= p.Level0Urgent }
+
+// level0Waits reports whether level 0 is urgent, and another job is in its way.
+func (p *Picker) level0Waits() bool {
+	seeds := p.level0Seeds()
+	if len(seeds) == 0 || !p.isUrgent() {
+		return false
+	}
+	options, end := p.options(0, seeds, false)
+	return len(options) == 0 && end == claimed
+}
+
+// makeRoom returns a job that takes some of a span out of level 1.
+func (p *Picker) makeRoom(span version.Span) *Plan {
+	crowded := *p
+	crowded.crowded = true
+	from, to := p.version.Level(1).Overlap(span)
+	for position := from; position < min(to, from+seedsPerCall); position++ {
+		if plan, _ := crowded.From(1, position); plan != nil {
+			return plan
+		}
+	}
+	return nil
 }
 
 // From returns the job that starts with the table at a position in a level from 1
@@ -209,7 +269,7 @@ func (p *Picker) From(level, position int) (plan *Plan, waits bool) {
 	// More seeds waste less on the tables at the edges, which overlap only in part.
 	for len(options) > 0 && position+len(seeds) < run.Len() {
 		seeds = slices.Collect(run.Tables(position, min(position+2*len(seeds), run.Len())))
-		if slices.ContainsFunc(seeds, p.isSetAside) || version.SizeOf(seeds).Bytes > p.jobBytes(run.Totals().Bytes) {
+		if slices.ContainsFunc(seeds, p.isSetAside) || version.SizeOf(seeds).Bytes > p.jobBytes(level, level) {
 			break
 		}
 		var widerEnd obstacle
@@ -240,15 +300,15 @@ func (p *Picker) unblock(level int, t *version.Table) (plan *Plan, waits bool) {
 	next := p.version.Level(level + 1)
 	m := &merge{
 		seeds: []*version.Table{t}, top: level, target: level + 1, span: t.Span(),
-		upper: t.Size(), lower: next.Size(next.Overlap(t.Span())),
+		upper: t.Size(), lower: next.Size(next.Overlap(t.Span())), lowerLevel: level + 1,
 	}
 	score := p.orderScore(m) + p.spaceScore(m)
-	if score < 1 {
+	if score < 1 && !p.mustLeave(level) {
 		return nil, false
 	}
 	plan, waits = p.splitOrForce(level, t)
 	if plan != nil {
-		plan.Score = score
+		plan.Score = max(score, 1)
 	}
 	return plan, waits
 }

@@ -98,7 +98,7 @@ func (p *Picker) takeInSmallNeighbours(plan *Plan) {
 func (p *Picker) cuts(level int, t *version.Table) (cuts [][]byte) {
 	next := p.version.Level(level + 1)
 	from, to := next.Overlap(t.Span())
-	limit := p.jobBytes(next.Totals().Bytes)
+	limit := p.jobBytes(level, level+1)
 	if p.NoSplits || next.Size(from, to).Bytes <= limit && !p.hasSetAside(level+1, t.Span()) {
 		return nil
 	}
@@ -151,7 +151,7 @@ func (p *Picker) requested(level, position int, wanted func(*version.Table) bool
 	for level > 0 && position+len(seeds) < p.version.Level(level).Len() {
 		run := p.version.Level(level)
 		seeds = append(slices.Clip(seeds), run.At(position+len(seeds)))
-		if !wanted(seeds[len(seeds)-1]) || version.SizeOf(seeds).Bytes > p.jobBytes(run.Totals().Bytes) {
+		if !wanted(seeds[len(seeds)-1]) || version.SizeOf(seeds).Bytes > p.jobBytes(level, level) {
 			break
 		}
 		options, _ = p.options(level, seeds, false)

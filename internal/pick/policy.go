@@ -10,9 +10,12 @@ const (
 	// maxTableGrowth bounds a table, in units of Policy.TableBytes.
 	maxTableGrowth = 8
 	// A level of this many units has tables of one unit.
-	unitLevelTables = 32
-	// A job may read this many units, or unitLevelTables of a level's own tables if that is more.
-	jobUnits = 64
+	unitLevelTables = 64
+	// A job may read this many units. That is so many of the largest tables that
+	// the two at its edges, which are written again by its neighbours, cost little.
+	jobUnits = 32 * maxTableGrowth
+	// Level 0 gets no room until its whole job has ended, so that one is as a rule smaller.
+	level0JobUnits = 64
 )
 
 // Policy is what plans follow, beside the store's tables.
@@ -36,9 +39,4 @@ func (p *Policy) TableBytesIn(levelBytes int64) int64 {
 	unit := float64(p.TableBytes)
 	size := min(math.Sqrt(unit*float64(levelBytes)/unitLevelTables), maxTableGrowth*unit)
 	return max(int64(size), 1)
-}
-
-// jobBytes bounds the input of a job that ends in a level of that size.
-func (p *Policy) jobBytes(levelBytes int64) int64 {
-	return max(jobUnits*p.TableBytes, unitLevelTables*p.TableBytesIn(levelBytes))
 }
