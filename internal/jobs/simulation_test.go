@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,7 +18,7 @@ import (
 
 // For a terabyte, and ten written over it:
 //
-//	GOGC=800 go test ./internal/jobs -run TestSimulateAtSize -v -store-gb 1000
+//	go test ./internal/jobs -run TestSimulateAtSize -v -store-gb 1000
 var (
 	storeGB = flag.Float64("store-gb", 0, "simulate a store of this many GB of keys and values")
 	rounds  = flag.Float64("rounds", 10, "how many times its size is written over it")
@@ -61,6 +62,7 @@ func (o *outcome) space() float64 { return float64(o.diskBytes) / float64(o.keys
 // simulate fills a store, overwrites it some rounds of its size as fast as it allows, and lets it settle.
 // The model says what is assumed. One memtable in 32 is written in real steps, to measure the pauses.
 func simulate(t *testing.T, on machine, keys uint64, rounds float64) *outcome {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is tiny, and would be collected all the time
 	o := &outcome{keys: keys}
 	synctest.Test(t, func(t *testing.T) {
 		heapBefore := heapBytes()
@@ -145,14 +147,14 @@ func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
 		t.Skip("takes some seconds")
 	}
 	const keys = 150e6
-	small, large := simulate(t, twoCores, keys, 1), simulate(t, twoCores, 4*keys, 1)
+	small, large := simulate(t, twoCores, keys, 1), simulate(t, twoCores, 3*keys, 1)
 	small.assertBounds(t)
 	large.assertBounds(t)
 	assert.Less(t, large.jobBytes, small.jobBytes*3/2)
-	assert.Less(t, large.files, small.files*5/2, "files grow as the root of the size")
+	assert.Less(t, large.files, small.files*2, "files grow as the root of the size")
 	manifestForEachWrite := func(o *outcome) float64 { return float64(o.ended.manifestBytes) / float64(o.ended.writes) }
 	assert.Less(t, manifestForEachWrite(large), manifestForEachWrite(small)*3/2)
-	assert.Less(t, amplification(large.filled, large.ended), 6.0)
+	assert.Less(t, amplification(large.filled, large.ended), amplification(small.filled, small.ended)*3/2)
 }
 
 func TestFillOf100MillionKeys(t *testing.T) {

@@ -113,15 +113,6 @@ func (p *Picker) options(level int, seeds []*version.Table, force bool) ([]merge
 	return options, bottom
 }
 
-// jobBytes bounds the input of a job between those levels, in a store of any size. While level 0
-// has room, it may go to the last level in one job: in a small store, two would take too much space.
-func (p *Picker) jobBytes(top, target int) int64 {
-	if top == 0 && (target < version.LastLevel || p.isUrgent()) {
-		return level0JobUnits * p.TableBytes
-	}
-	return jobUnits * p.TableBytes
-}
-
 func (p *Picker) isClaimed(level int, span version.Span) bool {
 	return slices.ContainsFunc(p.Claims, func(c Claim) bool {
 		if p.Quiet { // it can wait for what is on its way down, and then writes the deeper levels only once

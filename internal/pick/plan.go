@@ -71,13 +71,17 @@ func (p *Picker) takeInSmallNeighbours(plan *Plan) {
 	run := p.version.Level(plan.Target)
 	from, to := run.Overlap(plan.Span)
 	size := plan.Size().Bytes
+	var freed int64
+	if plan.Target == version.LastLevel {
+		freed = min(plan.Size().DeadBytes, size)
+	}
 	takes := func(position int) bool {
 		if position < 0 || position >= run.Len() {
 			return false
 		}
 		t := run.At(position)
 		span := plan.Span.Join(t.Span())
-		if t.Bytes > 2*size || size+t.Bytes > plan.TableBytes || p.isSetAside(t) || p.isClaimed(plan.Target, span) {
+		if t.Bytes > 2*size || size-freed+t.Bytes > plan.TableBytes || p.isSetAside(t) || p.isClaimed(plan.Target, span) {
 			return false
 		}
 		plan.Span = span

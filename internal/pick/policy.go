@@ -4,7 +4,11 @@
 // It has no I/O, lock, goroutine or clock. score.go derives the score.
 package pick
 
-import "math"
+import (
+	"math"
+
+	"github.com/tamisdb/tamis/internal/version"
+)
 
 const (
 	// maxTableGrowth bounds a table, in units of Policy.TableBytes.
@@ -14,7 +18,8 @@ const (
 	// A job may read this many units. That is so many of the largest tables that
 	// the two at its edges, which are written again by its neighbours, cost little.
 	jobUnits = 32 * maxTableGrowth
-	// Level 0 gets no room until its whole job has ended, so that one is as a rule smaller.
+	// Level 0 gets no room until its whole job has ended, so that one is smaller. But it may
+	// go to the last level in one job: in so small a store, two would take too much space.
 	level0JobUnits = 64
 )
 
@@ -39,4 +44,12 @@ func (p *Policy) TableBytesIn(levelBytes int64) int64 {
 	unit := float64(p.TableBytes)
 	size := min(math.Sqrt(unit*float64(levelBytes)/unitLevelTables), maxTableGrowth*unit)
 	return max(int64(size), 1)
+}
+
+// jobBytes bounds the input of a job between those levels, in a store of any size.
+func (p *Policy) jobBytes(top, target int) int64 {
+	if top == 0 && target < version.LastLevel {
+		return level0JobUnits * p.TableBytes
+	}
+	return jobUnits * p.TableBytes
 }
