@@ -27,12 +27,17 @@ var (
 // hangTime is how long one round may take before it counts as hung.
 const hangTime = 15 * time.Minute
 
-// minWorkers is how many steps of compactions may run at once, on a machine with fewer cores too.
-const minWorkers = 4
+// minWorkers returns how many steps of compactions may run at once, on a machine with fewer cores too.
+func minWorkers() int {
+	if soaking() || onlySeed != 0 {
+		return 4
+	}
+	return 2 // more threads than cores would slow all tests down
+}
 
 func TestMain(m *testing.M) {
 	if !isOwnProcess() {
-		runtime.GOMAXPROCS(max(cores, minWorkers))
+		runtime.GOMAXPROCS(max(cores, minWorkers()))
 	}
 	if dir := os.Getenv(victimDirVariable); dir != "" {
 		fmt.Fprintln(os.Stderr, writeUntilKilled(dir))
