@@ -131,10 +131,16 @@ func (p *Picker) planSplit(level int, t *version.Table, cuts [][]byte) *Plan {
 
 // Requested returns a job that takes the table at a position as far down as one job can, or
 // rewrites it in the last level, with the wanted ones after it. In level 0 it takes all.
-// It returns nil if another job is in the way. It does not heed SetAside.
+// It returns nil if another job is in the way. It goes around the tables
+// of SetAside that are not wanted, as far as it can, and tries the others again.
 func (p *Picker) Requested(level, position int, wanted func(*version.Table) bool) *Plan {
 	insistent := *p
-	insistent.SetAside, insistent.Quiet = nil, false
+	insistent.Quiet = false
+	insistent.SetAside = slices.DeleteFunc(slices.Clone(p.SetAside), wanted)
+	if plan := insistent.requested(level, position, wanted); plan != nil {
+		return plan
+	}
+	insistent.SetAside = nil
 	return insistent.requested(level, position, wanted)
 }
 
@@ -144,7 +150,7 @@ func (p *Picker) requested(level, position int, wanted func(*version.Table) bool
 		seeds = []*version.Table{p.version.Level(level).At(position)}
 	}
 	options, end := p.options(level, seeds, level == 0)
-	if end == claimed {
+	if end == claimed || level == 0 && len(options) == 0 {
 		return nil
 	}
 	if len(options) == 0 {
