@@ -16,16 +16,18 @@ import (
 	"github.com/tamisdb/tamis/internal/testkit"
 )
 
-// For a terabyte, and ten written over it:
+// For a terabyte, and ten written over it, which takes about five minutes:
 //
 //	go test ./internal/jobs -run TestSimulateAtSize -v -store-gb 1000
 var (
-	storeGB = flag.Float64("store-gb", 0, "simulate a store of this many GB of keys and values")
-	rounds  = flag.Float64("rounds", 10, "how many times its size is written over it")
+	storeGB     = flag.Float64("store-gb", 0, "simulate a store of this many GB of keys and values")
+	rounds      = flag.Float64("rounds", 10, "how many times its size is written over it")
+	memtableMiB = flag.Int64("memtable-mib", 64, "the size of its memtables")
 )
 
 // An outcome is what a simulation has measured.
 type outcome struct {
+	on   machine
 	keys uint64
 	// filled is the counts once each key has been written, and ended those once the store has settled.
 	filled, ended counts
@@ -63,14 +65,14 @@ func (o *outcome) space() float64 { return float64(o.diskBytes) / float64(o.keys
 // The model says what is assumed. One memtable in 32 is written in real steps, to measure the pauses.
 func simulate(t *testing.T, on machine, keys uint64, rounds float64) *outcome {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is tiny, and would be collected all the time
-	o := &outcome{keys: keys}
+	o := &outcome{on: on, keys: keys}
 	synctest.Test(t, func(t *testing.T) {
 		heapBefore := heapBytes()
 		s := newStore(t, on, keys)
 		s.Start()
 		writeUntil := func(rounds float64) {
 			for float64(s.seq) < rounds*float64(keys) {
-				memtable, steps := s.seq/memtableWrites, int64(4)
+				memtable, steps := s.seq/on.memtableWrites(), int64(4)
 				if memtable%32 == 0 {
 					steps = chargeSteps
 				}
@@ -127,7 +129,7 @@ func (o *outcome) assertBounds(t *testing.T) {
 	t.Log(o)
 	assert.LessOrEqual(t, o.space(), 1.7)
 	assert.Less(t, o.ended.manifestBytes, o.ended.writtenBytes()/50)
-	assert.LessOrEqual(t, o.jobBytes, int64(8*gib))
+	assert.LessOrEqual(t, o.jobBytes, 128*o.on.memtableBytes)
 	assert.Less(t, o.longestWait, 200*time.Millisecond)
 	assert.Zero(t, o.ended.CompactionStops.Count)
 }
@@ -135,7 +137,7 @@ func (o *outcome) assertBounds(t *testing.T) {
 func TestSmallStoresKeepTheirBoundsUnderChurn(t *testing.T) {
 	for _, memtables := range []uint64{pick.MinStoreFlushes, 20, 60} {
 		t.Run(fmt.Sprint(memtables, " memtables"), func(t *testing.T) {
-			o := simulate(t, twoCores, memtables*memtableWrites, 5)
+			o := simulate(t, twoCores, memtables*twoCores.memtableWrites(), 5)
 			o.assertBounds(t)
 			assert.Less(t, amplification(o.filled, o.ended), 4.0)
 		})
@@ -174,5 +176,7 @@ func TestSimulateAtSize(t *testing.T) {
 	if *storeGB == 0 {
 		t.Skip("set -store-gb")
 	}
-	simulate(t, twoCores, uint64(*storeGB*1e9/userEntryBytes), *rounds).assertBounds(t)
+	on := twoCores
+	on.memtableBytes = *memtableMiB * mib
+	simulate(t, on, uint64(*storeGB*1e9/userEntryBytes), *rounds).assertBounds(t)
 }

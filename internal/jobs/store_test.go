@@ -25,8 +25,6 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
-	memtableBytes  = 64 * mib
-	memtableWrites = memtableBytes / memtableEntryBytes
 	// chargeSteps is how often the commit pipeline charges for one memtable.
 	chargeSteps = 256
 )
@@ -34,12 +32,14 @@ const (
 // A machine is what a store runs on. Its speeds are in entries a second.
 type machine struct {
 	workers                            int
-	memoryBytes                        int64
+	memoryBytes, memtableBytes         int64
 	writeSpeed, flushSpeed, mergeSpeed float64
 }
 
+func (m machine) memtableWrites() uint64 { return uint64(m.memtableBytes / memtableEntryBytes) }
+
 // twoCores writes faster than it can merge, so that writers always have to be held back.
-var twoCores = machine{workers: 2, memoryBytes: 4 * gib, writeSpeed: 1.5e6, flushSpeed: 4e6, mergeSpeed: 4e6}
+var twoCores = machine{workers: 2, memoryBytes: 4 * gib, memtableBytes: 64 * mib, writeSpeed: 1.5e6, flushSpeed: 4e6, mergeSpeed: 4e6}
 
 // A store is a real scheduler and catalog over a model, with the engine's part played
 // by its methods. It has to live in a synctest bubble.
@@ -77,8 +77,8 @@ func newStore(t *testing.T, on machine, keys uint64) *store {
 	s := &store{t: t, machine: on, model: m, catalog: m.catalog}
 	s.Scheduler = New(Config{
 		Catalog: m.catalog, Writer: m, Workers: on.workers,
-		Ledger:  ledger.New(ledger.Budget{Bytes: on.memoryBytes, MemtableBytes: memtableBytes}, cache),
-		Policy:  pick.Policy{TableBytes: memtableBytes / 2, BitsPerKey: 10, Tuned: true},
+		Ledger:  ledger.New(ledger.Budget{Bytes: on.memoryBytes, MemtableBytes: on.memtableBytes}, cache),
+		Policy:  pick.Policy{TableBytes: on.memtableBytes / 2, BitsPerKey: 10, Tuned: true},
 		Horizon: func() version.Horizon { return version.NewHorizon(nil, entry.MaxSeq, time.Now().UnixNano()) },
 		Failed:  func(error) { s.failures = append(s.failures, time.Now()) },
 	})
@@ -94,7 +94,8 @@ func newStore(t *testing.T, on machine, keys uint64) *store {
 
 // writeMemtable fills one in that many steps, and starts its flush. Only at chargeSteps is a pause as long as a real one.
 func (s *store) writeMemtable(steps int64) error {
-	stepBytes, stepTime := memtableBytes/steps, seconds(memtableWrites/s.machine.writeSpeed/float64(steps))
+	memtableBytes, writes := s.machine.memtableBytes, s.machine.memtableWrites()
+	stepBytes, stepTime := memtableBytes/steps, seconds(float64(writes)/s.machine.writeSpeed/float64(steps))
 	for step := range steps {
 		time.Sleep(stepTime)
 		start := time.Now()
@@ -111,10 +112,10 @@ func (s *store) writeMemtable(steps int64) error {
 	}
 	s.longestWait = max(s.longestWait, time.Since(start))
 
-	s.seq += memtableWrites
+	s.seq += writes
 	m := &Memtable{
 		Span: version.Span{Smallest: keyOf(0), Largest: keyOf(s.model.keys - 1)},
-		Keys: memtableWrites, Bytes: memtableBytes, Seq: s.seq, NextLog: s.catalog.NewID(),
+		Keys: int(writes), Bytes: memtableBytes, Seq: s.seq, NextLog: s.catalog.NewID(),
 	}
 	s.Charge(0, 0, memtableBytes)
 	s.Frozen(memtableBytes)
