@@ -32,8 +32,6 @@ type Picker struct {
 	version *version.Version
 	// rewrites is m, of score.go.
 	rewrites float64
-	// crowded says that level 0 is full, and meets too much in level 1 for one job.
-	crowded bool
 }
 
 // New returns a picker with no claims.
@@ -152,16 +150,7 @@ func (p *Picker) deepestDue(options []merge, goal int) *merge {
 			return m
 		}
 	}
-	if len(options) > 0 && p.mustLeave(options[0].top) {
-		options[0].score = 1
-		return &options[0]
-	}
 	return nil
-}
-
-// mustLeave reports whether tables have to leave a level, whatever that gains.
-func (p *Picker) mustLeave(level int) bool {
-	return level == 0 && p.level0IsFull() || level == 1 && p.crowded
 }
 
 // level0IsFull counts tables, and in a busy store bytes too: a merge holds all of level 0 twice.
@@ -203,13 +192,16 @@ func (p *Picker) Level0(lastResort bool) *Plan {
 	}
 	options, end := p.options(0, seeds, lastResort || p.NoSplits)
 	m := p.deepestDue(options, goalOf(options, end))
-	if m != nil && p.Quiet && end == tooLarge {
-		// The rest of the way takes jobs on parts of the keys, so this leg is to be cheap.
-		options[0].score = m.score
-		m = &options[0]
-	}
-	plan := p.planIfDue(m)
-	if len(options) == 0 && end == tooLarge && p.mustLeave(0) {
+	var plan *Plan
+	switch {
+	case m != nil && (!p.Quiet || end != tooLarge):
+		plan = p.plan(m, true)
+	case m == nil && !p.level0IsFull():
+	case len(options) > 0:
+		// It has to leave, or the rest of its way takes further jobs. So this one is to be cheap.
+		options[0].score = 1
+		plan = p.plan(&options[0], true)
+	case end == tooLarge && p.isUrgent(): // until then, jobs that are due may make room for less
 		plan = p.makeRoom(version.SpanOf(seeds))
 	}
 	if plan != nil && p.isUrgent() {
@@ -230,17 +222,40 @@ func (p *Picker) level0Waits() bool {
 	return len(options) == 0 && end == claimed
 }
 
-// makeRoom returns a job that takes some of a span out of level 1.
+// makeRoom returns a job that takes some of a span out of level 1, whatever that gains.
 func (p *Picker) makeRoom(span version.Span) *Plan {
-	crowded := *p
-	crowded.crowded = true
 	from, to := p.version.Level(1).Overlap(span)
 	for position := from; position < min(to, from+seedsPerCall); position++ {
-		if plan, _ := crowded.From(1, position); plan != nil {
+		if plan := p.shortestWayOut(position, to); plan != nil {
+			plan.Score = 1
 			return plan
 		}
 	}
 	return nil
+}
+
+// shortestWayOut takes as many tables of level 1 as it can, from one position up to another, to the
+// next level. A deeper merge would keep level 0 waiting long, and free little of level 1.
+func (p *Picker) shortestWayOut(from, to int) *Plan {
+	var seeds []*version.Table
+	var widest *merge
+	for t := range p.version.Level(1).Tables(from, to) {
+		seeds = append(seeds, t)
+		options, _ := p.options(1, seeds, false)
+		if len(options) == 0 || widest != nil && (widest.isFree() || p.isSetAside(t)) {
+			break
+		}
+		widest = &options[0]
+	}
+	if widest != nil {
+		return p.plan(widest, true)
+	}
+	_, end := p.options(1, seeds, false)
+	if end == claimed || p.isSetAside(seeds[0]) {
+		return nil
+	}
+	plan, _ := p.splitOrForce(1, seeds[0])
+	return plan
 }
 
 // From returns the job that starts with the table at a position in a level from 1
@@ -294,12 +309,12 @@ func (p *Picker) unblock(level int, t *version.Table) (plan *Plan, waits bool) {
 		upper: t.Size(), lower: next.Size(next.Overlap(t.Span())), lowerLevel: level + 1,
 	}
 	score := p.orderScore(m) + p.spaceScore(m)
-	if score < 1 && !p.mustLeave(level) {
+	if score < 1 {
 		return nil, false
 	}
 	plan, waits = p.splitOrForce(level, t)
 	if plan != nil {
-		plan.Score = max(score, 1)
+		plan.Score = score
 	}
 	return plan, waits
 }

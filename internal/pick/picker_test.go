@@ -121,7 +121,7 @@ func TestPlans(t *testing.T) {
 			levels: levels{0: level0(2, unit), last: halves(6, 50*unit)},
 			policy: Policy{TableBytes: unit, Level0Tables: 4, Level0Urgent: 2}, want: "merge [1 2] into 5"},
 		"level 1 makes room, though it owes nothing": {
-			levels: levels{0: level0(4, 8*unit), 1: halves(1, 20*unit), 2: halves(2, 230*unit), 3: halves(3, 9000*unit)},
+			levels: levels{0: level0(6, 5*unit), 1: halves(1, 20*unit), 2: halves(2, 230*unit), 3: halves(3, 9000*unit)},
 			policy: busy, claims: []Claim{claim("az", 3, last)}, want: "merge [11 21] into 2"},
 		"no job gets in before an urgent level 0": {
 			levels: levels{0: level0(6, unit), 1: halves(1, unit)}, policy: busy, claims: []Claim{claim("am", 1, 2)}, want: "nothing"},
