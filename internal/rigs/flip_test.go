@@ -19,6 +19,8 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 )
 
@@ -85,7 +87,20 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 	close(release)
 	require.ErrorIs(t, db.Close(), errInjected)
 	crashed.memtableBytes = opts.MemtableBytes
+	removeUnlandedTables(t, crashed.disk)
 	return crashed, specimen{disk: disk, want: want, memtableBytes: opts.MemtableBytes}
+}
+
+// removeUnlandedTables removes what a held compaction has written so far. Nothing reads it, or sees damage to it.
+func removeUnlandedTables(t *testing.T, disk *faultfs.Disk) {
+	dir := storedir.Dir{FS: disk, Path: storeDir}
+	m, names, err := dir.Read()
+	require.NoError(t, err)
+	for _, id := range storedir.FileIDs(names, storedir.TableSuffix) {
+		if !slices.ContainsFunc(m.Tables(), func(table manifest.Table) bool { return table.ID == id }) {
+			require.NoError(t, disk.Remove(dir.TablePath(id)))
+		}
+	}
 }
 
 // bitFlipRound flips a bit in each byte of each file. The quick share takes
