@@ -5,13 +5,10 @@ package cpu
 // Stripes is the number of values that Stripe returns.
 const Stripes = 32
 
-// hugePageBytes is the least size for which Alloc asks for huge pages.
-const hugePageBytes = 2 << 20
-
-// Alloc makes a slice that will be read at random. A large one is put on huge
+// Alloc makes a slice that will be read at random. A large one is moved to huge
 // pages where the system offers them, which saves a TLB miss on most reads.
 func Alloc[T any](n int) []T {
 	s := make([]T, n)
-	adviseHugePages(s)
+	useHugePages(s)
 	return s
 }

@@ -2,4 +2,4 @@
 
 package cpu
 
-func adviseHugePages[T any]([]T) {}
+func useHugePages[T any]([]T) {}
