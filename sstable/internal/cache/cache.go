@@ -22,7 +22,8 @@ const (
 	minSlabbedBytes = 2560
 	frameOverhead   = 64
 	slabFrameBytes  = frameBytes + frameOverhead
-	maxSlabFrames   = 1024
+	// Slabs double in size, so that memory follows use. Most of a large one is on huge pages.
+	maxSlabFrames = 4096
 
 	// free is added to the pins of a frame that holds no block, so that none succeeds.
 	free = math.MinInt32 / 2
@@ -109,17 +110,18 @@ const (
 
 // Cache is a budget of memory, shared by cached blocks and by claims, which come first.
 type Cache struct {
-	claimLimit atomic.Int64
-	claimed    atomic.Int64
-	slabFrames int
+	claimLimit    atomic.Int64
+	claimed       atomic.Int64
+	maxSlabFrames int
 
-	mu    sync.Mutex
-	limit int64
-	bytes int64 // of slabs, and of frames with memory of their own
-	slabs [][]slabFrame
-	spare []*Frame // slab frames that hold no block
-	ring  []*Frame // frames that hold one
-	hand  int
+	mu         sync.Mutex
+	limit      int64
+	bytes      int64 // of slabs, and of frames with memory of their own
+	slabs      [][]slabFrame
+	slabFrames int      // in all slabs
+	spare      []*Frame // slab frames that hold no block
+	ring       []*Frame // frames that hold one
+	hand       int
 
 	pages       int   // how many frames in ring hold one
 	sparseBytes int64 // of all entries in a Sparse
@@ -128,8 +130,7 @@ type Cache struct {
 
 // New returns a cache of limit bytes, of which claims may take claimLimit.
 func New(limit, claimLimit int64) *Cache {
-	slabFrames := int(min(max(limit/64/slabFrameBytes, 1), maxSlabFrames))
-	c := &Cache{limit: limit, slabFrames: slabFrames}
+	c := &Cache{limit: limit, maxSlabFrames: int(min(max(limit/64/slabFrameBytes, 1), maxSlabFrames))}
 	c.SetClaimLimit(claimLimit)
 	return c
 }
@@ -277,22 +278,25 @@ func (c *Cache) drop(f *Frame) {
 	}
 }
 
-func (c *Cache) room() int64      { return c.limit - c.claimed.Load() - c.bytes - c.sparseBytes }
-func (c *Cache) slabBytes() int64 { return int64(c.slabFrames) * slabFrameBytes }
+func (c *Cache) room() int64         { return c.limit - c.claimed.Load() - c.bytes - c.sparseBytes }
+func (c *Cache) nextSlabFrames() int { return min(max(c.slabFrames, 1), c.maxSlabFrames) }
+func slabBytes(frames int) int64     { return int64(frames) * slabFrameBytes }
 
 // fitsSlab leaves room to list the slab's frames in a Sparse, if any is in use.
 // Otherwise filling the slab would push it out, again and again.
 func (c *Cache) fitsSlab() bool {
-	need := c.slabBytes()
+	need := slabBytes(c.nextSlabFrames())
 	if c.sparseBytes > 0 {
-		need += int64(c.slabFrames) * sparseEntryBytes
+		need += int64(c.nextSlabFrames()) * sparseEntryBytes
 	}
 	return c.room() >= need
 }
 
 func (c *Cache) addSlab() {
-	slab := cpu.Alloc[slabFrame](c.slabFrames)
-	c.slabs, c.bytes = append(c.slabs, slab), c.bytes+c.slabBytes()
+	slab := cpu.Alloc[slabFrame](c.nextSlabFrames())
+	c.slabs = append(c.slabs, slab)
+	c.slabFrames += len(slab)
+	c.bytes += slabBytes(len(slab))
 	for i := len(slab) - 1; i >= 0; i-- { // so that a scan fills the slab front to back
 		f := &slab[i].Frame
 		f.Data, f.position, f.slab = slab[i].bytes[:], -1, int32(len(c.slabs))
@@ -311,14 +315,17 @@ func (c *Cache) dropSlab() {
 	}
 	c.spare = slices.DeleteFunc(c.spare, func(f *Frame) bool { return int(f.slab) == last })
 	clear(c.spare[len(c.spare):cap(c.spare)])
-	c.slabs, c.bytes = slices.Delete(c.slabs, last-1, last), c.bytes-c.slabBytes()
+	c.slabFrames -= len(c.slabs[last-1])
+	c.bytes -= slabBytes(len(c.slabs[last-1]))
+	c.slabs = slices.Delete(c.slabs, last-1, last)
 }
 
 func (c *Cache) makeRoom(bytes int64) {
 	for c.room() < bytes && c.bytes > 0 {
-		onlySlabs := c.bytes == int64(len(c.slabs))*c.slabBytes()
+		onlySlabs := c.bytes == slabBytes(c.slabFrames)
+		slabIsSpare := len(c.slabs) > 0 && len(c.spare) >= len(c.slabs[len(c.slabs)-1])
 		// Frames with memory of their own can always be evicted, so a slab is left otherwise.
-		if onlySlabs && bytes == 0 || len(c.spare) >= c.slabFrames || !c.evictOne() {
+		if onlySlabs && bytes == 0 || slabIsSpare || !c.evictOne() {
 			c.dropSlab()
 		}
 	}
