@@ -13,7 +13,7 @@ import (
 // before the call, and is durable on return. It shares tables by hard links
 // where it can, and else copies them. It works on a ReadOnly store too.
 //
-// The target is treated as by [Restore].
+// The target is treated as by [Restore], and loses each permission that the store's directory lacks.
 func (db *DB) Checkpoint(dir string) error { return admin.Checkpoint(db.engine, dir) }
 
 // Backup writes the store as it is now to w, for [Restore]. See [Snapshot.Backup].

@@ -22,9 +22,9 @@ type DB struct {
 // Open opens the store in dir, and recovers it if the last writer crashed. If
 // there is none, it creates one, with dir and its parents. A nil opts gives the defaults.
 //
-// It returns ErrLocked if the store is open for writing elsewhere, unless opts
-// say ReadOnly; ErrFormat if dir holds something else; and ErrCorrupt if the
-// manifest or a log is damaged. In each of these cases it changes no data. It
+// It returns ErrLocked if the store stays open for writing elsewhere for LockTimeout,
+// unless opts say ReadOnly; ErrFormat if dir holds something else; and ErrCorrupt if
+// the manifest or a log is damaged. In each of these cases it changes no data. It
 // does not read whole tables: [DB.Check] does.
 func Open(dir string, opts *Options) (*DB, error) {
 	config, err := opts.config(dir)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/engine"
@@ -48,6 +49,9 @@ type Options struct {
 	// Logger hears of background errors, and of recovery from them. The default
 	// is silent. Its handler must not call the store.
 	Logger *slog.Logger
+	// LockTimeout is how long Open waits for another writer to close the store, before
+	// it gives ErrLocked. By default it does not wait. Waiters get in in no fixed order.
+	LockTimeout time.Duration
 }
 
 // FilterOptions configures the Bloom filters. A change applies to each table as it is next rewritten.
@@ -124,7 +128,7 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	return engine.Config{
 		Dir: filepath.Clean(dir), FS: o.FS, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		MemoryBytes: o.MemoryBytes, MemtableBytes: o.MemtableBytes, MaxOpenFiles: o.MaxOpenFiles,
-		Compress: o.Compression == Snappy, ReadOnly: o.ReadOnly, MustExist: o.MustExist,
+		Compress: o.Compression == Snappy, ReadOnly: o.ReadOnly, MustExist: o.MustExist, LockTimeout: o.LockTimeout,
 		BitsPerKey: o.Filter.BitsPerKey, TunedFilters: o.Filter.Policy == FilterTuned, PrefixLen: o.Filter.PrefixLen,
 		Report: func(raw engine.Stats) ([]byte, error) { return json.Marshal(statsOf(&raw)) },
 	}, nil
@@ -140,6 +144,8 @@ func (o *Options) fault() string {
 		return fmt.Sprintf("MemtableBytes is %d; it must be from %d to %d", o.MemtableBytes, minMemtableBytes, maxMemtableBytes)
 	case o.MemtableBytes > o.MemoryBytes/2:
 		return fmt.Sprintf("MemtableBytes is %d; two memtables must fit in MemoryBytes, which is %d", o.MemtableBytes, o.MemoryBytes)
+	case o.LockTimeout < 0:
+		return fmt.Sprintf("LockTimeout is %v; it must not be negative", o.LockTimeout)
 	case !o.Durability.valid():
 		return fmt.Sprintf("Durability is %d; it must be Synced, Written or Buffered", o.Durability)
 	case o.Compression != Snappy && o.Compression != NoCompression:

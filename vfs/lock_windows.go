@@ -2,6 +2,10 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
 
 	"golang.org/x/sys/windows"
 )
@@ -24,4 +28,51 @@ func lock(fd uintptr, mode LockMode) error {
 
 func unlock(fd uintptr) error {
 	return windows.UnlockFileEx(windows.Handle(fd), 0, 1, 0, lockedByte())
+}
+
+// lockDir takes over dir. Windows cannot lock a directory, so the lock is a kernel
+// object that is named after it, and that ends with its last handle.
+func lockDir(dir *os.File) (io.Closer, error) {
+	held := &dirLock{dir: dir}
+	err := control(dir, "lock", func(fd uintptr) (err error) {
+		held.event, err = createEventFor(windows.Handle(fd))
+		return err
+	})
+	if err != nil {
+		dir.Close()
+		return nil, err
+	}
+	return held, nil
+}
+
+func createEventFor(dir windows.Handle) (windows.Handle, error) {
+	var id windows.ByHandleFileInformation
+	if err := windows.GetFileInformationByHandle(dir, &id); err != nil {
+		return 0, err
+	}
+	if id.FileIndexHigh|id.FileIndexLow == 0 { // some shares number no files
+		return 0, errors.ErrUnsupported
+	}
+	name := fmt.Sprintf(`Global\tamis-%08x-%08x%08x`, id.VolumeSerialNumber, id.FileIndexHigh, id.FileIndexLow)
+	event, err := windows.CreateEvent(nil, 0, 0, windows.StringToUTF16Ptr(name))
+	switch {
+	case errors.Is(err, windows.ERROR_ALREADY_EXISTS):
+		return 0, errors.Join(ErrLocked, windows.CloseHandle(event))
+	case errors.Is(err, windows.ERROR_ACCESS_DENIED): // it is another user's
+		return 0, ErrLocked
+	}
+	return event, err
+}
+
+type dirLock struct {
+	dir    *os.File // kept open, so that no other directory gets its number
+	event  windows.Handle
+	closed atomic.Bool
+}
+
+func (l *dirLock) Close() error {
+	if l.closed.Swap(true) {
+		return os.ErrClosed
+	}
+	return errors.Join(windows.CloseHandle(l.event), l.dir.Close())
 }

@@ -194,9 +194,9 @@ func (m *memFS) List(dir string) (names []string, err error) {
 
 func (m *memFS) Stat(name string) (info fs.FileInfo, err error) {
 	err = m.atExisting("stat", name, func(e memEntry) error {
-		mode := fs.FileMode(filePerm)
+		mode := fs.FileMode(0o644)
 		if e.node.isDir() {
-			mode = fs.ModeDir | dirPerm
+			mode = fs.ModeDir | 0o755
 		}
 		info = memInfo{name: e.base, size: e.node.data.length(), mode: mode}
 		return nil

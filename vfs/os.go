@@ -4,15 +4,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
-const (
-	filePerm = 0o644
-	dirPerm  = 0o755
-)
-
-// OS returns the operating system's file system. Files are created with mode
-// 0644 and directories with 0755, before the umask.
+// OS returns the operating system's file system. It is a [Restricter], and on Linux,
+// macOS and the BSDs a [Binder].
+//
+// A directory is made with mode 0777. A file gets its directory's permissions to read
+// and write, and its group. Both are less the umask. A file that root makes goes to the
+// directory's owner. On Windows, files inherit their directory's access list.
 //
 // Sync is fdatasync on Linux, F_FULLFSYNC on macOS and FlushFileBuffers on
 // Windows. SyncDir does nothing on a file system that cannot sync a directory.
@@ -21,21 +21,22 @@ const (
 // returns an error that matches errors.ErrUnsupported. Windows may take a
 // moment to free the lock of a process that was killed. On a Linux mount of an
 // SMB share, a lock also keeps others from reading and writing the file.
+// An Exclusive lock may also be taken on a directory, among the processes of one machine.
 func OS() FS { return osFS{} }
 
 type osFS struct{}
 
-func (osFS) Create(name string) (File, error) {
-	return newOSFile(openFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC))
-}
+func (osFS) Create(name string) (File, error) { return create(pathPlace(name)) }
+func (osFS) Open(name string) (File, error)   { return newOSFile(pathPlace(name).open(os.O_RDONLY, 0)) }
 
-func (osFS) Open(name string) (File, error)        { return newOSFile(openFile(name, os.O_RDONLY)) }
 func (osFS) Remove(name string) error              { return os.Remove(name) }
 func (osFS) Rename(oldName, newName string) error  { return rename(oldName, newName) }
 func (osFS) Link(oldName, newName string) error    { return os.Link(oldName, newName) }
-func (osFS) Mkdir(dir string) error                { return os.Mkdir(dir, dirPerm) }
+func (osFS) Mkdir(dir string) error                { return os.Mkdir(dir, fs.ModePerm) }
 func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 func (osFS) SyncDir(dir string) error              { return syncDir(dir) }
+
+func (osFS) Lock(name string, mode LockMode) (io.Closer, error) { return lockAt(pathPlace(name), mode) }
 
 func (osFS) List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
@@ -49,33 +50,22 @@ func (osFS) List(dir string) ([]string, error) {
 	return names, nil
 }
 
-func (osFS) Lock(name string, mode LockMode) (io.Closer, error) {
-	flag := os.O_RDONLY
-	if mode == Exclusive {
-		flag = os.O_RDWR | os.O_CREATE // NFS grants an exclusive lock only to a writer
-	}
-	f, err := openFile(name, flag)
-	if err != nil {
-		return nil, err
-	}
-	if err := control(f, "lock", func(fd uintptr) error { return lock(fd, mode) }); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return osLock{f}, nil
+// A place is where a file is, or is to be: at a path, or in a bound directory.
+type place interface {
+	open(flag int, perm fs.FileMode) (*os.File, error)
+	remove() error
+	// parent describes the directory that it is in.
+	parent() (fs.FileInfo, error)
 }
 
-type osLock struct{ file *os.File }
+type pathPlace string
 
-// Close unlocks first, since closing alone may release late: on Unix a child
-// between fork and exec shares the descriptor, and Windows takes its time.
-func (l osLock) Close() error {
-	err := control(l.file, "unlock", unlock)
-	if closeErr := l.file.Close(); err == nil {
-		err = closeErr
-	}
-	return err
+func (p pathPlace) open(flag int, perm fs.FileMode) (*os.File, error) {
+	return openFile(string(p), flag, perm)
 }
+
+func (p pathPlace) remove() error                { return os.Remove(string(p)) }
+func (p pathPlace) parent() (fs.FileInfo, error) { return os.Stat(filepath.Dir(string(p))) }
 
 // osFile keeps os.File's ReadAt and WriteAt. On Unix they are pread and pwrite,
 // retried on EINTR, under a reference count that stops a racing Close from

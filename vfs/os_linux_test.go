@@ -14,19 +14,47 @@ import (
 	"github.com/tamisdb/tamis/vfs"
 )
 
-func TestModesAndWriteback(t *testing.T) {
+func TestFilesCanStartWriteback(t *testing.T) {
 	t.Chdir(t.TempDir())
-	defer unix.Umask(unix.Umask(0))
 	require.Implements(t, (*vfs.Writeback)(nil), create(t, vfs.OS(), "f", ""))
-	require.NoError(t, vfs.OS().Mkdir("d"))
-	for name, want := range map[string]fs.FileMode{"f": 0o644, "d": 0o755} {
-		info, err := os.Stat(name)
+	require.Implements(t, (*vfs.Writeback)(nil), create(t, bind(t, "."), "f", ""))
+}
+
+func TestABoundDirectoryIsFollowedWhenItMoves(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Mkdir("d", 0o700))
+	bound := bind(t, "d")
+	create(t, bound, "d/old", "ours")
+	require.NoError(t, errors.Join(os.Rename("d", "moved"), os.Mkdir("d", 0o700), os.WriteFile("d/old", []byte("theirs"), 0o600)))
+
+	require.Equal(t, "ours", content(t, open(t, bound, "d/old")))
+	create(t, bound, "d/new", "")
+	held, err := bound.Lock("d/lock", vfs.Exclusive)
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(
+		held.Close(), bound.Link("d/old", "outside"), bound.Rename("d/old", "d/renamed"),
+		bound.Remove("d/new"), bound.Mkdir("d/sub"), bound.SyncDir("d"), errOf(bound.Stat("d/renamed")),
+	))
+
+	require.Equal(t, "ours", content(t, open(t, vfs.OS(), "outside")))
+	for fsys, want := range map[vfs.FS][]string{bound: {"lock", "renamed", "sub"}, vfs.OS(): {"old"}} {
+		names, err := fsys.List("d")
 		require.NoError(t, err)
-		require.Equal(t, want, info.Mode().Perm())
+		require.Equal(t, want, names)
 	}
 }
 
-func TestSharedLockNeedsOnlyTheRightToRead(t *testing.T) {
+func TestAScriptsFlockLeavesTheDirectorysLockFree(t *testing.T) {
+	dir, err := os.Open(t.TempDir())
+	require.NoError(t, err)
+	defer dir.Close()
+	require.NoError(t, unix.Flock(int(dir.Fd()), unix.LOCK_EX))
+	held, err := vfs.OS().Lock(dir.Name(), vfs.Exclusive)
+	require.NoError(t, err)
+	require.NoError(t, held.Close())
+}
+
+func TestALockNeedsOnlyTheRightToRead(t *testing.T) {
 	t.Chdir(t.TempDir())
 	create(t, vfs.OS(), "lock", "")
 	require.NoError(t, errors.Join(os.Chmod("lock", 0o444), os.Chmod(".", 0o755)))
@@ -38,10 +66,12 @@ func TestSharedLockNeedsOnlyTheRightToRead(t *testing.T) {
 		require.NoError(t, unix.Setfsuid(65534))
 		defer func() { assert.NoError(t, unix.Setfsuid(0)) }()
 	}
-	require.ErrorIs(t, errOf(vfs.OS().Lock("lock", vfs.Exclusive)), fs.ErrPermission)
-	held, err := vfs.OS().Lock("lock", vfs.Shared)
-	require.NoError(t, err)
-	require.NoError(t, held.Close())
+	require.ErrorIs(t, errOf(os.OpenFile("lock", os.O_RDWR, 0)), fs.ErrPermission)
+	for _, mode := range []vfs.LockMode{vfs.Shared, vfs.Exclusive} {
+		held, err := vfs.OS().Lock("lock", mode)
+		require.NoError(t, err)
+		require.NoError(t, held.Close())
+	}
 }
 
 func TestSyncDirWhereNoDirectoryCanBeSynced(t *testing.T) {

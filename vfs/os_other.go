@@ -2,6 +2,14 @@
 
 package vfs
 
-import "os"
+import (
+	"io"
+	"os"
+)
 
-func openFile(name string, flag int) (*os.File, error) { return os.OpenFile(name, flag, filePerm) }
+func withoutAccessTimes(flag int, open func(flag int) (*os.File, error)) (*os.File, error) {
+	return open(flag)
+}
+
+// lockDir takes over dir.
+func lockDir(dir *os.File) (io.Closer, error) { return lockFile(dir, Exclusive) }

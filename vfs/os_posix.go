@@ -4,9 +4,14 @@ package vfs
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"syscall"
 )
+
+func openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return withoutAccessTimes(flag, func(flag int) (*os.File, error) { return os.OpenFile(name, flag, perm) })
+}
 
 func rename(oldName, newName string) error { return os.Rename(oldName, newName) }
 
@@ -16,10 +21,15 @@ func syncDir(dir string) error {
 		return err
 	}
 	defer f.Close()
-	// EINVAL comes from a file system with no way to sync a directory, such as a
-	// read-only image on which the store's own is mounted.
-	if err := f.Sync(); !errors.Is(err, syscall.EINVAL) {
-		return err
+	return syncOpenDir(f)
+}
+
+// syncOpenDir does nothing on a file system that has no way to sync a directory, such
+// as some under FUSE, or a read-only image on which the store's own is mounted.
+func syncOpenDir(dir interface{ Sync() error }) error {
+	err := dir.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
 	}
-	return nil
+	return err
 }

@@ -2,21 +2,28 @@ package vfs
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/windows"
 )
 
-func openFile(name string, flag int) (*os.File, error) {
+func openFile(name string, flag int, _ fs.FileMode) (*os.File, error) {
 	access, disposition := uint32(windows.GENERIC_READ), uint32(windows.OPEN_EXISTING)
 	if flag&os.O_RDWR != 0 {
 		access |= windows.GENERIC_WRITE
 	}
-	if flag&os.O_CREATE != 0 {
+	attributes := uint32(windows.FILE_ATTRIBUTE_NORMAL)
+	switch {
+	case flag&os.O_EXCL != 0:
+		disposition = windows.CREATE_NEW
+	case flag&os.O_CREATE != 0:
 		disposition = windows.OPEN_ALWAYS // and truncate afterwards, as package os does
+	default:
+		attributes |= windows.FILE_FLAG_BACKUP_SEMANTICS // it may be a directory
 	}
-	f, err := openShared(name, access, disposition, windows.FILE_ATTRIBUTE_NORMAL)
+	f, err := openShared(name, access, disposition, attributes)
 	if err != nil || flag&os.O_TRUNC == 0 {
 		return f, err
 	}

@@ -65,6 +65,28 @@ type Writeback interface {
 	StartWriteback(offset, length int64)
 }
 
+// Binder is an optional ability of an FS. With it, a store goes on in its directory
+// when that is moved. Without it, the store refuses writes from then on.
+type Binder interface {
+	// Bind returns a view of the FS in which dir, and the names directly in it, keep
+	// meaning the directory that is there now. Other names are paths as before.
+	Bind(dir string) (BoundFS, error)
+}
+
+// BoundFS is an FS that holds on to a directory until Close.
+type BoundFS interface {
+	FS
+	io.Closer
+}
+
+// Restricter is an optional ability of an FS. With it, the copy of a store is as private as the store.
+type Restricter interface {
+	// Restrict gives a file or directory the owner and group of model, which is from Stat,
+	// and takes from it each permission of its group and of others that the model lacks.
+	// It does so as far as the user and the file system may.
+	Restrict(name string, model fs.FileInfo) error
+}
+
 // LockMode says who else may hold a lock.
 type LockMode int
 

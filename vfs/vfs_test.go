@@ -22,6 +22,7 @@ import (
 func TestConformance(t *testing.T) {
 	for system, newFS := range map[string]func() vfs.FS{
 		"OS":      vfs.OS,
+		"Bound":   func() vfs.FS { return bind(t, ".") },
 		"Mem":     vfs.NewMem,
 		"Disk":    func() vfs.FS { return faultfs.NewDisk() },
 		"Counter": func() vfs.FS { return faultfs.Count(vfs.NewMem(), "") },
@@ -35,6 +36,33 @@ func TestConformance(t *testing.T) {
 				test(t, newFS())
 			})
 		}
+	}
+}
+
+// bind returns the operating system's file system, bound to dir where it can be.
+func bind(t *testing.T, dir string) vfs.FS {
+	binder, ok := vfs.OS().(vfs.Binder)
+	if !ok {
+		return vfs.OS()
+	}
+	bound, err := binder.Bind(dir)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, bound.Close()) })
+	return bound
+}
+
+func TestADirectoryHasOneExclusiveLock(t *testing.T) {
+	dir, other := t.TempDir(), t.TempDir()
+	for _, fsys := range []vfs.FS{vfs.OS(), bind(t, dir)} {
+		held, err := fsys.Lock(dir, vfs.Exclusive)
+		require.NoError(t, err)
+		for range 2 { // a failed try leaves the lock as it was
+			require.ErrorIs(t, errOf(vfs.OS().Lock(dir, vfs.Exclusive)), vfs.ErrLocked)
+		}
+		beside, err := fsys.Lock(other, vfs.Exclusive)
+		require.NoError(t, err)
+		require.NoError(t, beside.Close())
+		require.NoError(t, held.Close())
 	}
 }
 
@@ -155,7 +183,7 @@ func testErrors(t *testing.T, fsys vfs.FS) {
 		require.ErrorIs(t, err, fs.ErrExist, i)
 	}
 	for i, err := range []error{
-		errOf(fsys.Create("d")), errOf(fsys.Create("d/f/g")), errOf(fsys.List("d/f")), errOf(fsys.Lock("d", vfs.Exclusive)),
+		errOf(fsys.Create("d")), errOf(fsys.Create("d/f/g")), errOf(fsys.List("d/f")),
 		fsys.Remove("d"), fsys.Rename("d", "d/inside"), fsys.Link("d", "e"),
 	} {
 		require.Error(t, err, i)

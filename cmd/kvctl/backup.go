@@ -61,7 +61,7 @@ reads. The file appears whole or not at all, and is gzipped if its name ends in
 			err := withReader(dir, func(db *tamis.DB) error {
 				bar := con.startProgressUnless(con.mayShowOnScreen(file), "Backing up", 0, formatBytes)
 				defer bar.stop()
-				return con.writeOutput(file, zippedAs(file, func(w io.Writer) error {
+				return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error {
 					return db.Backup(cmd.Context(), io.MultiWriter(w, bar))
 				}))
 			})

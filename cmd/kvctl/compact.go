@@ -23,6 +23,7 @@ otherwise. The store then keeps those.`,
 		Args: argsOfUse,
 	}
 	bounds, n, writer := rangeFlags(cmd), notationFlags(cmd), writerFlags(cmd)
+	wait := waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r, err := bounds.parse(*n)
 		if err != nil {
@@ -35,7 +36,7 @@ otherwise. The store then keeps those.`,
 		opts.MustExist = true
 		var before, after int64
 		start := time.Now()
-		err = withStore(args[0], opts, func(db *tamis.DB) error {
+		err = wait.withStore(args[0], opts, func(db *tamis.DB) error {
 			defer con.startProgress("Compacting", 0, nil).stop()
 			before = db.Stats().DiskBytes
 			err := db.Compact(cmd.Context(), r)

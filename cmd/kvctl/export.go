@@ -50,7 +50,7 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 		err = withReader(dir, func(db *tamis.DB) error {
 			job.bar = con.startProgressUnless(con.mayShowOnScreen(file), "Exporting", 0, func(n int64) string { return counted(n, "row") })
 			defer job.bar.stop()
-			return con.writeOutput(file, zippedAs(file, func(w io.Writer) error { return job.write(cmd.Context(), db, w) }))
+			return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error { return job.write(cmd.Context(), db, w) }))
 		})
 		if err != nil {
 			return err

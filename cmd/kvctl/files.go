@@ -55,7 +55,8 @@ func (c *console) openInput(ctx context.Context, name string) (*input, error) {
 
 // writeOutput runs write on standard output, or on a file. A regular file
 // appears whole and synced, or is left as it was.
-func (c *console) writeOutput(name string, write func(io.Writer) error) error {
+// It is as private as the stores or files that it is made from.
+func (c *console) writeOutput(name string, sources []string, write func(io.Writer) error) error {
 	if c.isStdout(name) {
 		if err := write(c.out); err != nil {
 			return err
@@ -80,7 +81,7 @@ func (c *console) writeOutput(name string, write func(io.Writer) error) error {
 			return err
 		}
 	}
-	return replaceFile(name, mode, write)
+	return replaceFile(name, mode, sources, write)
 }
 
 // isStdout is also true of names such as /dev/stdout, behind which there may be a file that must not be replaced.
@@ -96,14 +97,27 @@ func (c *console) mayShowOnScreen(name string) bool {
 	return c.isStdout(name) && (err != nil || !out.Mode().IsRegular())
 }
 
-func replaceFile(name string, mode fs.FileMode, write func(io.Writer) error) error {
+func replaceFile(name string, mode fs.FileMode, sources []string, write func(io.Writer) error) error {
+	models, err := describeAll(sources)
+	if err != nil {
+		return err
+	}
+	for _, model := range models {
+		mode &= model.Mode() | 0o600 // from the start, since whoever has opened a file can go on reading it
+	}
 	temporary := fmt.Sprintf("%s.%08x.tmp", name, rand.Uint32())
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return fmt.Errorf("create %s: %w", name, errors.Unwrap(err))
 	}
 	defer os.Remove(temporary)
-	if err = write(file); err == nil {
+	for _, model := range models {
+		err = cmp.Or(err, vfs.OS().(vfs.Restricter).Restrict(temporary, model))
+	}
+	if err == nil {
+		err = write(file)
+	}
+	if err == nil {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
@@ -113,6 +127,23 @@ func replaceFile(name string, mode fs.FileMode, write func(io.Writer) error) err
 		return err
 	}
 	return vfs.OS().SyncDir(filepath.Dir(name))
+}
+
+// describeAll leaves out pipes and devices, whose modes say nothing of their data.
+func describeAll(names []string) (infos []fs.FileInfo, err error) {
+	for _, name := range names {
+		if name == pipeName {
+			continue
+		}
+		info, err := os.Stat(name)
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() || info.Mode().IsRegular() {
+			infos = append(infos, info)
+		}
+	}
+	return infos, nil
 }
 
 const gzipMagic = "\x1f\x8b\x08"

@@ -105,7 +105,7 @@ all with the same flags, and with a --keys that is enough for all their keys.`,
 				return fmt.Errorf("%s and %s: %w\nBuild both with the same --keys, --rate, --memory and --layout", args[0], name, err)
 			}
 		}
-		return con.writeFilter(*output, all, "about "+counted(all.Info().Keys, "key"))
+		return con.writeFilter(*output, args, all, "about "+counted(all.Info().Keys, "key"))
 	}
 	return cmd
 }
@@ -158,8 +158,8 @@ func (c *console) checkFilterOutput(name string) error {
 	return nil
 }
 
-func (c *console) writeFilter(name string, filter *bloom.Filter, contents string) error {
-	err := c.writeOutput(name, func(w io.Writer) error {
+func (c *console) writeFilter(name string, sources []string, filter *bloom.Filter, contents string) error {
+	err := c.writeOutput(name, sources, func(w io.Writer) error {
 		_, err := filter.WriteTo(w)
 		return err
 	})

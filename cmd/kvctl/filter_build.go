@@ -60,7 +60,7 @@ A store gives the keys that it has now: the filter does not follow later writes.
 		if b.added == 0 {
 			con.warnf("there are no keys, so the filter says no to every key")
 		}
-		return con.writeFilter(file, b.filter, counted(b.added, "key"))
+		return con.writeFilter(file, []string{source}, b.filter, counted(b.added, "key"))
 	}
 	return cmd
 }

@@ -25,6 +25,7 @@ type importJob struct {
 	opts    rows.Options
 	ttl     *lifetime
 	writer  *writerOptions
+	wait    *lockWait
 	skipBad bool
 
 	name    string // of the file
@@ -116,7 +117,7 @@ func (j *importJob) putRows(ctx context.Context, put putFunc) error {
 
 var errNotNew = errors.New("the directory is not empty")
 
-// load makes a new store of the rows. It returns errNotNew, with no row taken, if dir holds anything.
+// load makes a new store of the rows. It returns errNotNew, with no row taken, if dir holds anything or is locked.
 func (j *importJob) load(ctx context.Context, dir string, opts tamis.Options) error {
 	opts.MemoryBytes, opts.MemtableBytes = loadMemoryBytes, loadMemoryBytes/2
 	began := false
@@ -132,7 +133,7 @@ func (j *importJob) load(ctx context.Context, dir string, opts tamis.Options) er
 		return err
 	})
 	switch {
-	case !began && errors.Is(err, fs.ErrExist):
+	case !began && (errors.Is(err, fs.ErrExist) || errors.Is(err, tamis.ErrLocked)):
 		return errNotNew
 	case err != nil:
 		return withState(err, "Nothing was stored.")

@@ -25,7 +25,7 @@ func (j *importJob) merge(ctx context.Context, dir string, opts tamis.Options) e
 	limitMemory(&opts, mergeMemoryBytes, mergeMemtableBytes)
 	opts.Durability = tamis.Buffered
 	opened, synced, unsynced, safe := false, false, 0, "No row is sure to be stored."
-	err := withStore(dir, &opts, func(db *tamis.DB) error {
+	err := j.wait.withStore(dir, &opts, func(db *tamis.DB) error {
 		it := db.Iter(tamis.Range{})
 		opened, j.hadKeys = true, it.First()
 		if err := it.Close(); err != nil {

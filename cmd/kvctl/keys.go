@@ -24,7 +24,7 @@ If DIR is missing, put creates the store.`,
   kvctl put store -- balance -5`,
 		Args: argsOfUse,
 	}
-	n, ttl := notationFlags(cmd), ttlFlag(cmd)
+	n, ttl, wait := notationFlags(cmd), ttlFlag(cmd), waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := n.parse(args[1])
 		if err != nil {
@@ -45,7 +45,7 @@ If DIR is missing, put creates the store.`,
 		if err != nil {
 			return err
 		}
-		return withStore(args[0], optionsOf(args[0]), func(db *tamis.DB) error { return db.Put(key, value, ttl.options()...) })
+		return wait.withStore(args[0], optionsOf(args[0]), func(db *tamis.DB) error { return db.Put(key, value, ttl.options()...) })
 	}
 	return cmd
 }
@@ -120,6 +120,7 @@ from a variable that is not set, is refused.`,
 	}
 	n, bounds := notationFlags(cmd), rangeFlags(cmd)
 	all := cmd.Flags().Bool("all", false, "delete every key")
+	wait := waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ways := 0
 		for _, given := range []bool{len(args) > 1, bounds.given(), *all} {
@@ -131,18 +132,18 @@ from a variable that is not set, is refused.`,
 			return usageError(cmd, "say what to delete in one way: keys, a range (--prefix, --from, --to) or --all")
 		}
 		if len(args) > 1 {
-			return deleteKeys(con, args[0], args[1:], *n)
+			return deleteKeys(con, wait, args[0], args[1:], *n)
 		}
 		r, err := bounds.parseStrictly(*n)
 		if err != nil {
 			return err
 		}
-		return deleteRange(con, args[0], r)
+		return deleteRange(con, wait, args[0], r)
 	}
 	return cmd
 }
 
-func deleteKeys(con *console, dir string, texts []string, n notation) error {
+func deleteKeys(con *console, wait *lockWait, dir string, texts []string, n notation) error {
 	keys := make([][]byte, len(texts))
 	for i, text := range texts {
 		var err error
@@ -150,7 +151,7 @@ func deleteKeys(con *console, dir string, texts []string, n notation) error {
 			return err
 		}
 	}
-	return withWriter(dir, func(db *tamis.DB) error {
+	return wait.withExisting(dir, func(db *tamis.DB) error {
 		var b tamis.Batch
 		for i, key := range keys {
 			// An error must not stop the delete, which is one way to be rid of a damaged value.
@@ -163,11 +164,11 @@ func deleteKeys(con *console, dir string, texts []string, n notation) error {
 	})
 }
 
-func deleteRange(con *console, dir string, r tamis.Range) error {
+func deleteRange(con *console, wait *lockWait, dir string, r tamis.Range) error {
 	// The delete takes no time, however much it covers, so the count must not either.
 	const most = 100_000
 	var keys string
-	err := withWriter(dir, func(db *tamis.DB) error {
+	err := wait.withExisting(dir, func(db *tamis.DB) error {
 		count, it := 0, db.Iter(r)
 		for count <= most && it.Next() {
 			count++

@@ -234,8 +234,22 @@ func TestStatsShowsALiveWritersCounters(t *testing.T) {
 		require.NotContains(t, output(t, "stats", dir), "Damaged")
 
 		require.NoError(t, os.Chtimes(filepath.Join(dir, storedir.StatsName), longAgo, longAgo))
+		require.Regexp(t, `Lookups +250, `, output(t, "stats", dir), "an idle writer renews nothing")
+
+		left := testkit.ReadFile(t, vfs.OS(), filepath.Join(dir, storedir.StatsName))
+		require.NoError(t, db.Close())
+		testkit.WriteFile(t, vfs.OS(), filepath.Join(dir, storedir.StatsName), left) // as a killed writer leaves it
 		require.Contains(t, output(t, "stats", dir), "none from a live writer")
 	})
+}
+
+func TestStatsKnowsOfAWriterThatHasDoneNothing(t *testing.T) {
+	t.Parallel()
+	db, dir := openTestStore(t, nil)
+	require.Contains(t, output(t, "stats", dir), "a writer has the store open")
+	require.Contains(t, output(t, "stats", dir, "--json"), `"writer_open": true`)
+	require.NoError(t, db.Close())
+	require.Contains(t, output(t, "stats", dir, "--json"), `"writer_open": false`)
 }
 
 func TestStatsNamesTheTablesThatAWriterFoundDamaged(t *testing.T) {

@@ -17,10 +17,8 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/vfs"
 )
-
-// staleAfter is the age at which a writer's counters count as left behind. A live one renews them every 10 s.
-const staleAfter = 30 * time.Second
 
 // Whose counters a report has.
 const (
@@ -32,6 +30,7 @@ const (
 type statsReport struct {
 	Counters    string        `json:"counters"`
 	CountersAge time.Duration `json:"counters_age_ns,omitempty"`
+	WriterOpen  bool          `json:"writer_open"`
 	tamis.Stats
 }
 
@@ -44,7 +43,8 @@ func newStats(con *console) *cobra.Command {
 Expected and Measured are rates of false positives: how often a filter says
 "maybe" for a key that its table lacks. Measured and Reads saved come from the
 lookups of the application that has the store open, which leaves its counters
-in DIR every 10 s. With --probe they come from lookups that stats makes itself.`,
+in DIR within 10 s of any use. With --probe they come from lookups that stats
+makes itself.`,
 		Example: `  kvctl stats store
   kvctl stats store --probe 100000
   kvctl stats store --json`,
@@ -64,6 +64,10 @@ in DIR every 10 s. With --probe they come from lookups that stats makes itself.`
 		})
 		if err != nil {
 			return err
+		}
+		report.WriterOpen, err = storedir.Dir{FS: vfs.OS(), Path: args[0]}.WriterPresent()
+		if err != nil {
+			con.warnf("cannot tell whether a writer has the store open: %v", err)
 		}
 		if probes == 0 {
 			if err := report.takeWritersCounters(args[0]); err != nil {
@@ -112,9 +116,8 @@ func (r *statsReport) takeWritersCounters(dir string) error {
 	if err != nil {
 		return fmt.Errorf("the writer's counters in %s cannot be read: %w", name, err)
 	}
-	age := time.Since(info.ModTime())
-	if age.Abs() > staleAfter {
-		return fmt.Errorf("a writer last left its counters at %s, and has since died or hung; they are not shown", info.ModTime().Format(time.DateTime))
+	if !r.WriterOpen {
+		return fmt.Errorf("a writer last left its counters at %s, and has since died; they are not shown", info.ModTime().Format(time.DateTime))
 	}
 	withCounters := func(now, counted tamis.FilterStats) tamis.FilterStats {
 		now.Checks, now.Skips, now.FalsePositives, now.MeasuredRate = counted.Checks, counted.Skips, counted.FalsePositives, counted.MeasuredRate
@@ -125,7 +128,7 @@ func (r *statsReport) takeWritersCounters(dir string) error {
 	}
 	live.Levels, live.Filter, live.RangeDeletes = r.Levels, withCounters(r.Filter, live.Filter), r.RangeDeletes
 	live.DiskBytes = r.DiskBytes + live.Readers.ObsoleteBytes
-	*r = statsReport{countersOfWriter, max(age, 0), live}
+	*r = statsReport{countersOfWriter, max(time.Since(info.ModTime()), 0), true, live}
 	return nil
 }
 
@@ -149,7 +152,11 @@ func (c *console) printStats(r *statsReport) {
 	lookups := []string{"Lookups", fmt.Sprintf("%s, which took %s and %s", formatCount(r.Gets), counted(r.BlockReads, "block read"), counted(r.CacheHits, "cache hit"))}
 	switch r.Counters {
 	case countersOfNobody:
-		facts = append(facts, []string{"Counters", "none from a live writer; --probe N measures the filters now"})
+		why := "none from a live writer"
+		if r.WriterOpen {
+			why = "a writer has the store open, and has left none yet"
+		}
+		facts = append(facts, []string{"Counters", why + "; --probe N measures the filters now"})
 	case countersOfProbe:
 		facts = append(facts, []string{"Counters", "of this command's own lookups of absent keys"}, lookups)
 	case countersOfWriter:

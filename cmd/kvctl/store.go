@@ -16,20 +16,14 @@ import (
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// unfinishedName is the file that marks a store while an import, a restore or the like makes it.
-const unfinishedName = "UNFINISHED"
-
 // withReader runs use on the store in dir as it is now. That changes nothing,
 // and works beside a live writer.
 func withReader(dir string, use func(*tamis.DB) error) error {
-	return withStore(dir, &tamis.Options{ReadOnly: true}, use)
-}
-
-// withWriter opens a store that must exist for writing.
-func withWriter(dir string, use func(*tamis.DB) error) error {
-	opts := optionsOf(dir)
-	opts.MustExist = true
-	return withStore(dir, opts, use)
+	db, err := openStore(dir, &tamis.Options{ReadOnly: true})
+	if err != nil {
+		return advise(dir, err)
+	}
+	return useAndClose(dir, db, use)
 }
 
 func readManifest(dir string) (*manifest.Manifest, error) {
@@ -50,13 +44,8 @@ func openStore(dir string, opts *tamis.Options) (*tamis.DB, error) {
 	return nil, err
 }
 
-// withStore opens a store, runs use, and closes the store.
-func withStore(dir string, opts *tamis.Options, use func(*tamis.DB) error) error {
-	db, err := openStore(dir, opts)
-	if err != nil {
-		return advise(dir, err)
-	}
-	err = use(db)
+func useAndClose(dir string, db *tamis.DB, use func(*tamis.DB) error) error {
+	err := use(db)
 	if closeErr := db.Close(); err == nil {
 		err = closeErr
 	}
@@ -68,10 +57,10 @@ func advise(dir string, err error) error {
 	switch {
 	case errors.Is(err, tamis.ErrLocked):
 		holder := strings.TrimSuffix(err.Error(), "; a read-only open still works")
-		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, explain, inspect,\ncheck, checkpoint and backup", holder)
+		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, explain, inspect,\ncheck, checkpoint and backup. To wait for the writer, give --wait 10s", holder)
 	case errors.Is(err, tamis.ErrFormat):
-		if _, statErr := os.Stat(filepath.Join(dir, unfinishedName)); statErr == nil {
-			return fmt.Errorf("%w\nThe command that was making this store did not finish, or still runs; running it again replaces these files", err)
+		if _, statErr := os.Stat(filepath.Join(dir, storedir.UnfinishedName)); statErr == nil {
+			return fmt.Errorf("%w\nIf the command that was making it has ended, running it again replaces these files", err)
 		}
 	case errors.Is(err, tamis.ErrCorrupt):
 		return fmt.Errorf("%w\n%s", err, repairAdvice(dir))

@@ -40,7 +40,7 @@ func Backup(ctx context.Context, e *engine.Engine, at *engine.Snapshot, w io.Wri
 
 // Restore makes a store from what Backup wrote.
 func Restore(ctx context.Context, r io.Reader, c *engine.Config) error {
-	return create(ctx, c, func(t *target) (*manifest.Manifest, error) {
+	return create(ctx, c, nil, func(t *target) (*manifest.Manifest, error) {
 		in := &backupReader{frameReader: frameReader{r: r, name: backupName, putsBytes: maxFrameBytes, compressed: true}}
 		if err := in.readHeader(); err != nil {
 			return nil, err

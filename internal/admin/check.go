@@ -25,7 +25,7 @@ func Check(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	defer files.Close()
-	err = checkTables(ctx, dirOf(&e.Config), files.Manifest, checkDirectory(ctx, e, files.Manifest), e.Closed)
+	err = checkTables(ctx, e.Dir, files.Manifest, checkDirectory(ctx, e, files.Manifest), e.Closed)
 	if e.Closed() { // Close may have deleted files
 		return errs.ErrClosed
 	}
@@ -122,7 +122,7 @@ func checkDirectory(ctx context.Context, e *engine.Engine, inUse *manifest.Manif
 	if seq := e.Commits.Visible(); !e.Config.ReadOnly && e.Commits.Sync() == nil {
 		promised = seq
 	}
-	dir := dirOf(&e.Config)
+	dir := e.Dir
 	return holdFiles(dir, func() error {
 		m, names, err := readDirectory(dir)
 		if err != nil {

@@ -29,7 +29,7 @@ func Checkpoint(e *engine.Engine, dir string) error {
 	}
 	ctx, config := context.Background(), e.Config
 	config.Dir, config.ReadOnly = filepath.Clean(dir), false
-	return create(ctx, &config, func(t *target) (*manifest.Manifest, error) {
+	return create(ctx, &config, &e.Dir, func(t *target) (*manifest.Manifest, error) {
 		if !e.Config.ReadOnly {
 			if err := e.Flush(ctx); err != nil {
 				return nil, err
@@ -62,14 +62,15 @@ func Checkpoint(e *engine.Engine, dir string) error {
 func (t *target) share(files *engine.Files, table *manifest.Table) error {
 	name := storedir.FileName(table.ID, storedir.TableSuffix)
 	path, source := files.Table(table.ID)
-	if t.FS.Link(path, t.path(name)) == nil {
+	// The link goes by the target's path, which may lead elsewhere by now.
+	if files.Link(table.ID, t.path(name)) == nil && t.dir.Require(name) == nil {
 		return nil
 	}
 	// A network file system can make a link and report failure. Create would then empty the source.
 	if err := t.remove(name); err != nil {
 		return err
 	}
-	file, err := t.FS.Create(t.path(name))
+	file, err := t.dir.FS.Create(t.path(name))
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ type spill struct {
 
 // Load makes a store of the entries that fill puts.
 func Load(ctx context.Context, c *engine.Config, fill func(*Loader) error) error {
-	return create(ctx, c, func(t *target) (*manifest.Manifest, error) {
+	return create(ctx, c, nil, func(t *target) (*manifest.Manifest, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		l := &Loader{target: t, ctx: ctx, chunk: newChunk(min(c.MemoryBytes/4, maxChunkBytes))}
 		defer func() {

@@ -133,7 +133,7 @@ func (l *Loader) writeRanges(runs []*run, ranges []entry.Range) ([]manifest.Tabl
 // consume opens the runs for read, and then removes them.
 func (l *Loader) consume(runs []*run, read func() error) (err error) {
 	for i := 0; i < len(runs) && err == nil; i++ {
-		runs[i].file, err = l.FS.Open(runs[i].path)
+		runs[i].file, err = l.dir.FS.Open(runs[i].path)
 	}
 	if err == nil {
 		err = read()
@@ -142,7 +142,7 @@ func (l *Loader) consume(runs []*run, read func() error) (err error) {
 		if r.file != nil {
 			_ = r.file.Close() // it was only read
 		}
-		err = errors.Join(err, l.FS.Remove(r.path))
+		err = errors.Join(err, l.dir.FS.Remove(r.path))
 	}
 	return err
 }

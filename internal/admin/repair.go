@@ -48,17 +48,22 @@ func Repair(ctx context.Context, files vfs.FS, dir, newDir string) (*RepairRepor
 	if err := checkApart(dir, newDir); err != nil {
 		return nil, err
 	}
+	if err := (storedir.Dir{FS: files, Path: dir}).RefusePeer(); err != nil {
+		return nil, err
+	}
+	source, err := storedir.Dir{FS: files, Path: dir}.Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
 	r := &repair{
-		RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, dir: storedir.Dir{FS: files, Path: dir},
+		RepairReport: RepairReport{Damage: Damage{}}, ctx: ctx, dir: source.Dir,
 		manifest: new(manifest.Manifest), strays: map[uint64]bool{},
 	}
-	err := holdFiles(r.dir, func() error {
-		if err := r.survey(); err != nil {
-			return err
-		}
-		return create(ctx, r.config(newDir), r.rewrite)
-	})
-	if err != nil {
+	if err := r.survey(); err != nil {
+		return nil, err
+	}
+	if err := create(ctx, r.config(files, newDir), &r.dir, r.rewrite); err != nil {
 		return nil, err
 	}
 	r.Tables, r.Doubtful = len(r.tables), union(r.doubtful)
@@ -87,8 +92,8 @@ func (r *repair) lose(keys entry.Range, err error) error {
 }
 
 // config returns the old store's options, as far as they are known, for a new store in dir.
-func (r *repair) config(dir string) *engine.Config {
-	c := &engine.Config{Dir: filepath.Clean(dir), FS: r.dir.FS}
+func (r *repair) config(files vfs.FS, dir string) *engine.Config {
+	c := &engine.Config{Dir: filepath.Clean(dir), FS: files}
 	if r.manifest.Options != nil {
 		adopt(c, r.manifest.Options)
 		return c

@@ -53,7 +53,7 @@ func readingBytes(runs []*run) (total int64) {
 
 func (t *target) writeRun(ctx context.Context, in entry.Stream) (*run, error) {
 	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix))}
-	file, err := t.FS.Create(r.path)
+	file, err := t.dir.FS.Create(r.path)
 	if err != nil {
 		return nil, err
 	}

@@ -21,11 +21,6 @@ import (
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// markerName is the first file of a store that is being made. It keeps Open out,
-// and tells the next try that the numbered files beside it are leftovers. In the
-// end it is renamed to the manifest, so no directory ever holds both.
-const markerName = "UNFINISHED"
-
 const lastLevel = manifest.NumLevels - 1
 
 // A target is a directory in which a store is being made.
@@ -35,8 +30,6 @@ type target struct {
 	lastID atomic.Uint64
 }
 
-func dirOf(c *engine.Config) storedir.Dir { return storedir.Dir{FS: c.FS, Path: c.Dir} }
-
 // adopt gives c the options that a store has recorded.
 func adopt(c *engine.Config, recorded *manifest.Options) {
 	o := recorded.Clamped()
@@ -44,10 +37,10 @@ func adopt(c *engine.Config, recorded *manifest.Options) {
 	c.BitsPerKey, c.TunedFilters, c.PrefixLen = o.BitsPerKey, o.TunedFilters, o.PrefixLen
 }
 
-// create makes c.Dir a store, whole or not at all. Fill writes and syncs the
-// tables, and returns a manifest that names them.
-func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest.Manifest, error)) (err error) {
-	t := &target{Config: c, dir: dirOf(c)}
+// create makes c.Dir a store, whole or not at all. Fill writes and syncs the tables, and
+// returns a manifest that names them. Source, unless nil, is the store that it is a copy of.
+func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill func(*target) (*manifest.Manifest, error)) (err error) {
+	t := &target{Config: c, dir: storedir.Dir{FS: c.FS, Path: c.Dir}}
 	switch {
 	case c.ReadOnly:
 		return fmt.Errorf("%w: Options.ReadOnly forbids making a store", errs.ErrReadOnly)
@@ -63,19 +56,23 @@ func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest
 	defer func() {
 		// New parents stay, since someone else may be about to use them.
 		if made && !done {
-			_ = t.FS.Remove(t.Dir) // fails if something is left in it
+			_ = c.FS.Remove(c.Dir) // fails if something is left in it
 		}
 	}()
+	if err == nil && source != nil {
+		err = t.restrictLike(source)
+	}
 	if err != nil {
 		return err
 	}
-	lock, err := t.FS.Lock(t.path(storedir.LockName), vfs.Exclusive)
-	if errors.Is(err, vfs.ErrLocked) {
+	claim, err := t.dir.Lock()
+	if errors.Is(err, errs.ErrLocked) {
 		return fmt.Errorf("%w: someone else is making a store in %s", errs.ErrLocked, t.Dir)
 	} else if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer claim.Close()
+	t.dir = claim.Dir
 
 	owned := false
 	defer func() {
@@ -98,9 +95,25 @@ func create(ctx context.Context, c *engine.Config, fill func(*target) (*manifest
 		return context.Cause(ctx)
 	}
 	m.NextID = t.newID()
-	err = t.dir.CreateStore(m, markerName)
+	err = t.dir.CreateStore(m, storedir.UnfinishedName)
 	done = err == nil
 	return err
+}
+
+// restrictLike comes before any file is made, since those follow their directory.
+func (t *target) restrictLike(source *storedir.Dir) error {
+	restricter, ok := t.FS.(vfs.Restricter)
+	if !ok {
+		return nil
+	}
+	model, err := source.FS.Stat(source.Path)
+	if err != nil {
+		return err
+	}
+	if err := restricter.Restrict(t.Dir, model); err != nil {
+		return fmt.Errorf("make the copy as private as its source: %w", err)
+	}
+	return nil
 }
 
 func (t *target) path(name string) string { return t.dir.Join(name) }
@@ -120,9 +133,9 @@ func (t *target) vacant() ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	unfinished := slices.Contains(names, markerName)
+	unfinished := slices.Contains(names, storedir.UnfinishedName)
 	for _, name := range names {
-		if leftover := name == markerName || unfinished && ownFile(name); !leftover && !storedir.Harmless(name) {
+		if leftover := name == storedir.UnfinishedName || unfinished && ownFile(name); !leftover && !storedir.Harmless(name) {
 			return nil, fmt.Errorf("%w: a new store needs an empty directory, but %s holds %q: %w", errs.ErrInvalid, t.Dir, name, fs.ErrExist)
 		}
 	}
@@ -130,7 +143,7 @@ func (t *target) vacant() ([]string, error) {
 }
 
 func (t *target) begin() error {
-	if err := t.dir.WriteFile(markerName, nil, false); err != nil {
+	if err := t.dir.WriteFile(storedir.UnfinishedName, nil, false); err != nil {
 		return err
 	}
 	if err := t.dir.Sync(); err != nil {
@@ -150,7 +163,7 @@ func (t *target) removeOwnFiles() error {
 }
 
 func (t *target) remove(name string) error {
-	if err := t.FS.Remove(t.path(name)); !errors.Is(err, fs.ErrNotExist) {
+	if err := t.dir.FS.Remove(t.path(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -160,7 +173,7 @@ func (t *target) remove(name string) error {
 // names. If it cannot, it leaves a whole store or a marked one.
 func (t *target) abandon(found []string, owned bool) error {
 	if !owned {
-		if _, err := t.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := t.dir.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
 			return nil //nolint:nilerr // the lock file may be another store's by now
 		}
 	} else if err := t.removeStore(); err != nil {
@@ -175,8 +188,8 @@ func (t *target) abandon(found []string, owned bool) error {
 }
 
 func (t *target) removeStore() error {
-	if _, err := t.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
-		if err := t.FS.Rename(t.path(storedir.ManifestName), t.path(markerName)); err != nil {
+	if _, err := t.dir.FS.Stat(t.path(storedir.ManifestName)); !errors.Is(err, fs.ErrNotExist) {
+		if err := t.dir.FS.Rename(t.path(storedir.ManifestName), t.path(storedir.UnfinishedName)); err != nil {
 			return err
 		}
 		if err := t.dir.Sync(); err != nil {
@@ -187,7 +200,7 @@ func (t *target) removeStore() error {
 		return err
 	}
 	_ = t.dir.Sync() // only so that the marker outlasts the files in a power cut
-	return t.remove(markerName)
+	return t.remove(storedir.UnfinishedName)
 }
 
 // fillLastLevel returns the manifest of a store that holds just a stream.
@@ -199,7 +212,7 @@ func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (m *manifes
 
 // writeTables takes limit as build.Options does.
 func (t *target) writeTables(ctx context.Context, in entry.Stream, limit func(int64) build.Limit) ([]manifest.Table, error) {
-	options := t.BuildOptions(t.Dir, t.newID, t.BitsPerKey)
+	options := t.BuildOptions(t.dir, t.newID, t.BitsPerKey)
 	options.Limit = limit
 	return build.Tables(ctx, in, options)
 }

@@ -120,6 +120,7 @@ func (h *fakeHost) Pause()                            { _ = h.happen("pause") }
 func (h *fakeHost) AwaitRoom() error                  { return h.happen("room") }
 func (h *fakeHost) ShowDeletes(tombstone.Set, uint64) { _ = h.happen("deletes") }
 func (h *fakeHost) SyncDir() error                    { return h.happen("sync directory") }
+func (h *fakeHost) CheckFiles() error                 { return h.happen("check") }
 func (h *fakeHost) Failed(error)                      { _ = h.happen("failed") }
 func (h *fakeHost) Written()                          { _ = h.happen("written") }
 

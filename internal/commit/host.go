@@ -22,6 +22,8 @@ type Host interface {
 	ShowDeletes(deletes tombstone.Set, seq uint64)
 	// SyncDir makes the logs' directory entries durable.
 	SyncDir() error
+	// CheckFiles fails if the log is no longer where the next Open would find it.
+	CheckFiles() error
 	// Failed is told that the log cannot be used any more. Writes are refused by then.
 	Failed(err error)
 	// Written is called once, by the first write after WatchForWrite.

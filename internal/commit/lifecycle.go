@@ -3,6 +3,7 @@ package commit
 // Start admits writes, to an empty layer and a new log. All earlier writes are
 // in tables, and their logs are closed.
 func (p *Pipeline) Start(active Layer, log *Log) {
+	p.check.start()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.log = p.log.successor(log, active.Seq)
@@ -18,7 +19,7 @@ func (p *Pipeline) Refuse(err error) {
 	p.refuse(err)
 }
 
-// fail is called by the log writer's leader, who holds no lock.
+// fail is called without the sequencer's or the log writer's lock.
 func (p *Pipeline) fail(err error) {
 	p.Refuse(err)
 	p.host.Failed(err)
@@ -27,6 +28,7 @@ func (p *Pipeline) fail(err error) {
 // Stop follows Refuse. It waits for the admitted writes, and returns the active
 // layer as far as it became visible. It reports false if it has done so before.
 func (p *Pipeline) Stop() (Layer, bool) {
+	p.check.stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.layer.enterDroppingLock(&p.mu, nil)

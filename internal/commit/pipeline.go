@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/internal/monitor"
 )
 
 // longWriteBytes take a few hundred microseconds to add. Behind that, writers
@@ -29,6 +30,7 @@ type Pipeline struct {
 
 	host    Host
 	watched atomic.Bool // the next write calls Host.Written
+	check   fileCheck
 
 	// The sequencer's lock guards all below.
 	sequencer
@@ -42,7 +44,7 @@ type Pipeline struct {
 // New returns a pipeline at seq that refuses writes with refusal, until Start.
 func New(host Host, layerBytes int64, seq uint64, refusal error) *Pipeline {
 	p := &Pipeline{host: host, active: Layer{Seq: seq}, room: room{layerBytes: layerBytes}}
-	p.refusal = refusal
+	p.refusal, p.check.mu = refusal, monitor.NewTurnstile()
 	p.visible.Store(seq)
 	p.log = newLogWriter(host, p.fail, &p.visible, bufferBytesFor(layerBytes))
 	return p
@@ -56,6 +58,7 @@ func (p *Pipeline) Commit(w *Write) error {
 	if w.Batch != nil && w.Batch.Len() == 0 {
 		return p.catchUp(w.Durability)
 	}
+	p.checkFilesIfDue()
 	add := addition{Write: w}
 	if w.Batch == nil {
 		add.hash = bloom.Hash(w.Op.Key)
@@ -117,6 +120,7 @@ func (p *Pipeline) Sync() error { return p.catchUp(Synced) }
 
 // catchUp makes all earlier writes that durable. It adds nothing, so it waits in no line.
 func (p *Pipeline) catchUp(d Durability) error {
+	p.checkFilesIfDue()
 	p.mu.Lock()
 	log, err := p.log, p.refusal
 	if err != nil {

@@ -3,17 +3,19 @@ package engine
 import (
 	"log/slog"
 	"runtime"
+	"time"
 
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/ledger"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/pick"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// otherFiles is how many descriptors the locks, the logs, the manifest and a flush may take.
-const otherFiles = 10
+// otherFiles is how many descriptors the directory, the locks, the logs, the manifest and a flush may take.
+const otherFiles = 12
 
 // Config is the store's options, checked and with the defaults filled in.
 type Config struct {
@@ -29,6 +31,7 @@ type Config struct {
 	PrefixLen     int
 	ReadOnly      bool
 	MustExist     bool
+	LockTimeout   time.Duration
 	// Report returns what a writer leaves in the directory for other processes to read.
 	Report func(Stats) ([]byte, error)
 }
@@ -42,9 +45,9 @@ func (c *Config) Policy() pick.Policy {
 func (c *Config) TableBytes() int64 { return c.MemtableBytes / 2 }
 
 // BuildOptions returns how a store with this configuration writes tables into dir.
-func (c *Config) BuildOptions(dir string, newID func() uint64, bitsPerKey float64) build.Options {
+func (c *Config) BuildOptions(dir storedir.Dir, newID func() uint64, bitsPerKey float64) build.Options {
 	return build.Options{
-		FS: c.FS, Dir: dir, NewID: newID,
+		FS: dir.FS, Dir: dir.Path, NewID: newID,
 		Table: sstable.WriterOptions{Compress: c.Compress, BitsPerKey: bitsPerKey, PrefixLen: c.PrefixLen},
 	}
 }

@@ -26,15 +26,16 @@ import (
 // Engine is an open store. docs/architecture.md gives its goroutines, and the order of its locks.
 type Engine struct {
 	// Read by every Get.
-	view    atomic.Pointer[view]
-	closed  atomic.Bool
-	Commits *commit.Pipeline
-	reads   *readCounters
+	view          atomic.Pointer[view]
+	closed        atomic.Bool
+	reportPending atomic.Bool // see noteUse
+	Commits       *commit.Pipeline
+	reads         *readCounters
 
 	// Fixed at Open.
 	Config  Config
-	dir     storedir.Dir
-	lock    io.Closer
+	Dir     storedir.Dir // the one that was opened, wherever it is now
+	claim   io.Closer
 	cache   *sstable.Cache
 	files   *filepool.Pool
 	ledger  *ledger.Ledger
@@ -55,7 +56,11 @@ type Engine struct {
 
 // Open opens or creates the store.
 func Open(config Config) (*Engine, error) {
-	e := newEngine(config)
+	claim, err := claimDir(&config)
+	if err != nil {
+		return nil, err
+	}
+	e := newEngine(config, claim)
 	if err := e.start(); err != nil {
 		e.endLife(err)
 		_ = e.release() // the first error says more
@@ -64,37 +69,34 @@ func Open(config Config) (*Engine, error) {
 	return e, nil
 }
 
-func newEngine(config Config) *Engine {
-	e := &Engine{Config: config, reads: new(readCounters), dir: storedir.Dir{FS: config.FS, Path: config.Dir}}
+func claimDir(config *Config) (*storedir.Claim, error) {
+	dir := storedir.Dir{FS: config.FS, Path: config.Dir}
+	if config.ReadOnly {
+		return dir.ClaimReader()
+	}
+	return dir.ClaimWriter(config.MustExist, config.LockTimeout)
+}
+
+func newEngine(config Config, claim *storedir.Claim) *Engine {
+	e := &Engine{Config: config, reads: new(readCounters), Dir: claim.Dir, claim: claim}
 	e.life, e.endLife = context.WithCancelCause(context.Background())
 	e.cache = sstable.NewCache(config.MemoryBytes, 0)
 	e.ledger = ledger.New(config.budget(), e.cache)
-	e.files = filepool.New(config.FS, config.openTables())
-	e.upkeep.changed, e.upkeep.unpinned = monitor.NewBell(), monitor.NewBell()
+	e.files = filepool.New(claim.FS, config.openTables())
+	e.upkeep.changed, e.upkeep.unpinned, e.upkeep.used = monitor.NewBell(), monitor.NewBell(), monitor.NewBell()
+	e.reportPending.Store(true) // what Open itself does is no news
 	return e
 }
 
 func (e *Engine) start() error {
 	if e.Config.ReadOnly {
-		return e.startReader()
+		_, err := e.recover()
+		return err
 	}
 	return e.startWriter()
 }
 
-func (e *Engine) startReader() (err error) {
-	e.lock, err = e.dir.ClaimReader()
-	if err != nil {
-		return err
-	}
-	_, err = e.recover()
-	return err
-}
-
-func (e *Engine) startWriter() (err error) {
-	e.lock, err = e.dir.ClaimWriter(e.Config.MustExist)
-	if err != nil {
-		return err
-	}
+func (e *Engine) startWriter() error {
 	found, err := e.recover()
 	if err != nil {
 		return err
@@ -105,6 +107,7 @@ func (e *Engine) startWriter() (err error) {
 	if err := e.resume(); err != nil {
 		return err
 	}
+	e.reportPending.Store(false)
 	e.jobs.Start()
 	e.goroutines.Go(e.flushLoop)
 	e.goroutines.Go(e.upkeepLoop)
@@ -133,14 +136,20 @@ func (e *Engine) Close() (err error) {
 // shutDown flushes everything, so that the next Open has no log to replay.
 func (e *Engine) shutDown() error {
 	defer e.removeReport()
-	err := e.flushAll()
-	if err == nil {
-		return nil
+	flushErr := e.flushAll()
+	var sealErr error
+	if flushErr != nil {
+		sealErr = e.Commits.Seal()
 	}
-	if sealErr := e.Commits.Seal(); sealErr != nil {
-		return fmt.Errorf("writes that were not Synced may be lost: %w", errors.Join(err, sealErr))
+	switch lost := e.findLostFile(); {
+	case lost != nil:
+		return errors.Join(lost, flushErr, sealErr)
+	case sealErr != nil:
+		return fmt.Errorf("writes that were not Synced may be lost: %w", errors.Join(flushErr, sealErr))
+	case flushErr != nil:
+		return fmt.Errorf("all writes are safe in the log, but flushing them failed: %w", flushErr)
 	}
-	return fmt.Errorf("all writes are safe in the log, but flushing them failed: %w", err)
+	return nil
 }
 
 func (e *Engine) release() error {
@@ -154,10 +163,7 @@ func (e *Engine) release() error {
 		e.catalog.Close()
 	}
 	e.ledger.Close()
-	if e.lock == nil {
-		return nil
-	}
-	return e.lock.Close()
+	return e.claim.Close()
 }
 
 // Closed reports whether Close has started.

@@ -30,6 +30,7 @@ func (e *Engine) noteError(what string, err error) {
 	e.health.mu.Lock()
 	defer e.health.mu.Unlock()
 	e.health.lastError, e.health.lastErrorTime = err, time.Now()
+	e.noteUse()
 	e.Config.Logger.Error("tamis: "+what, "dir", e.Config.Dir, "error", err)
 }
 
@@ -59,7 +60,10 @@ func (e *Engine) keepResuming() {
 		case <-e.life.Done():
 			return
 		}
-		err := e.resume()
+		err := e.findLostTable() // a store without one would never open again
+		if err == nil {
+			err = e.resume()
+		}
 		if err == nil {
 			e.Config.Logger.Info("tamis: writes resumed", "dir", e.Config.Dir)
 			return
@@ -114,9 +118,9 @@ func (e *Engine) createLog(previous *commit.Log) (*commit.Log, error) {
 	if previous != nil {
 		header.Previous, header.PreviousBytes = previous.ID, previous.Size()
 	}
-	w, err := wal.Create(e.Config.FS, e.dir.LogPath(id), header, wal.Options{Compress: e.Config.Compress})
+	w, err := wal.Create(e.Dir.FS, e.Dir.LogPath(id), header, wal.Options{Compress: e.Config.Compress})
 	if err != nil {
-		e.catalog.Discard(e.dir.LogPath(id))
+		e.catalog.Discard(e.Dir.LogPath(id))
 		return nil, err
 	}
 	return &commit.Log{Writer: w, ID: id}, nil

@@ -41,6 +41,11 @@ func (f *Files) Table(id uint64) (path string, file io.ReaderAt) {
 	return f.byID[id].File.Name(), f.byID[id].File
 }
 
+// Link gives one of the Manifest's tables a second name.
+func (f *Files) Link(id uint64, path string) error {
+	return f.engine.Dir.FS.Link(f.byID[id].File.Name(), path)
+}
+
 // Close must be called once.
 func (f *Files) Close() { f.engine.unpin(&f.pin) }
 

@@ -28,6 +28,7 @@ type Query struct {
 // Get appends key's value to dst, if it is wanted. With an error, ErrNotFound
 // included, it returns dst at its old length.
 func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
+	e.noteUse()
 	hash := bloom.Hash(key)
 	for {
 		if err := e.readable(q.At); err != nil {

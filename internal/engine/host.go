@@ -32,8 +32,13 @@ func (e host) Rotate(full, next commit.Layer, old *commit.Log) (*commit.Log, err
 
 func (e host) ShowDeletes(deletes tombstone.Set, seq uint64) { e.showDeletes(deletes, seq) }
 
-func (e host) SyncDir() error { return e.dir.Sync() }
+func (e host) SyncDir() error { return e.Dir.Sync() }
+
+func (e host) CheckFiles() error { return e.checkDirectory() }
 
 func (e host) Failed(err error) { e.noteFailure(err) }
 
-func (e host) Written() { e.upkeep.changed.Ring() }
+func (e host) Written() {
+	e.upkeep.changed.Ring()
+	e.noteUse()
+}

@@ -39,6 +39,7 @@ type pins struct {
 }
 
 func (e *Engine) pin(p *pin, kind pinKind) {
+	e.noteUse()
 	ps := &e.pins
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -57,6 +58,7 @@ func (e *Engine) pin(p *pin, kind pinKind) {
 }
 
 func (e *Engine) unpin(p *pin) {
+	e.noteUse()
 	v := e.pins.remove(p)
 	if v == nil {
 		e.jobs.SnapshotClosed()

@@ -52,15 +52,15 @@ func (e *Engine) recover() (*contents, error) {
 }
 
 func (e *Engine) readStore() (*contents, error) {
-	m, names, err := e.dir.Read()
+	m, names, err := e.Dir.Read()
 	if err != nil {
 		return nil, err
 	}
-	if err := e.dir.RequireFiles(m, names); err != nil {
+	if err := e.Dir.RequireFiles(m, names); err != nil {
 		return nil, err
 	}
 	found, seq := &contents{manifest: m, names: names}, m.Seq
-	err = e.dir.FollowLogs(m, names, func(log storedir.Log) error {
+	err = e.Dir.FollowLogs(m, names, func(log storedir.Log) error {
 		l := layer{Layer: commit.NewLayer(seq), logID: log.ID, after: seq, frozen: true}
 		err := log.Replay(e.life, l.Replay)
 		l.replayedBytes = log.Offset()
@@ -72,7 +72,7 @@ func (e *Engine) readStore() (*contents, error) {
 
 func (e *Engine) catalogConfig() catalog.Config {
 	config := catalog.Config{
-		Dir: e.dir, Files: e.files, Cache: e.cache, AskFilters: e.Config.BitsPerKey > 0,
+		Dir: e.Dir, Files: e.files, Cache: e.cache, AskFilters: e.Config.BitsPerKey > 0,
 		MinEditsBytes: min(e.Config.MemtableBytes/4, 64<<10),
 		Publish:       e.publish, OldestTransaction: e.pins.oldestTransaction, Failed: e.fail,
 		DeleteFailed: func(err error) { e.noteError("delete an obsolete file", err) },
@@ -86,19 +86,19 @@ func (e *Engine) catalogConfig() catalog.Config {
 func (e *Engine) jobsConfig() jobs.Config {
 	return jobs.Config{
 		Catalog: e.catalog, Ledger: e.ledger, Policy: e.Config.Policy(), Workers: e.Config.workers(),
-		Writer:  &jobs.Tables{Catalog: e.catalog, Build: e.Config.BuildOptions(e.Config.Dir, e.catalog.NewID, 0)},
+		Writer:  &jobs.Tables{Catalog: e.catalog, Build: e.Config.BuildOptions(e.Dir, e.catalog.NewID, 0)},
 		Horizon: e.pins.horizon, Failed: func(err error) { e.noteError("compact", err) },
 	}
 }
 
 // tidyDirectory makes the directory this writer's, and has what a crash left behind deleted.
 func (e *Engine) tidyDirectory(found *contents) error {
-	e.dir.SignLock()
+	e.Dir.SignLock()
 	if slices.Contains(found.names, storedir.StatsName) {
 		e.removeReport()
 	}
 	if !slices.Contains(found.names, storedir.ReadersName) {
-		if err := e.dir.WriteFile(storedir.ReadersName, nil, false); err != nil {
+		if err := e.Dir.WriteFile(storedir.ReadersName, nil, false); err != nil {
 			return err
 		}
 	}

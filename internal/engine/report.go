@@ -2,6 +2,19 @@ package engine
 
 import "github.com/tamisdb/tamis/internal/storedir"
 
+// noteUse has a report written in a while, unless one is pending. So an idle store writes none.
+func (e *Engine) noteUse() {
+	if !e.reportPending.Load() {
+		e.askForReport()
+	}
+}
+
+func (e *Engine) askForReport() {
+	if !e.reportPending.Swap(true) {
+		e.upkeep.used.Ring()
+	}
+}
+
 // writeReport leaves the counters for other processes. The store does not depend on it.
 func (e *Engine) writeReport() {
 	if e.Config.Report == nil {
@@ -9,10 +22,10 @@ func (e *Engine) writeReport() {
 	}
 	report, err := e.Config.Report(e.Stats())
 	if err == nil {
-		err = e.dir.WriteFile(storedir.StatsTemporaryName, report, false)
+		err = e.Dir.WriteFile(storedir.StatsTemporaryName, report, false)
 	}
 	if err == nil {
-		err = e.Config.FS.Rename(e.dir.Join(storedir.StatsTemporaryName), e.dir.Join(storedir.StatsName))
+		err = e.Dir.FS.Rename(e.Dir.Join(storedir.StatsTemporaryName), e.Dir.Join(storedir.StatsName))
 	}
 	if err != nil {
 		e.Config.Logger.Warn("tamis: write the statistics file", "error", err)
@@ -21,6 +34,6 @@ func (e *Engine) writeReport() {
 
 func (e *Engine) removeReport() {
 	for _, name := range []string{storedir.StatsName, storedir.StatsTemporaryName} {
-		_ = e.Config.FS.Remove(e.dir.Join(name)) // mostly there is none
+		_ = e.Dir.FS.Remove(e.Dir.Join(name)) // mostly there is none
 	}
 }

@@ -20,13 +20,15 @@ const (
 	weighTime = 5 * time.Second
 	// A timer does not follow the wall clock, which expiry does.
 	maxLookTime = time.Hour
-	reportTime  = 10 * time.Second
+	// reportTime after a use of the store, its counters are left for other processes.
+	reportTime = 10 * time.Second
 )
 
 // upkeep is how the rest of the store wakes upkeepLoop.
 type upkeep struct {
 	changed  monitor.Bell // by the first write after a rest, and by any change of the tables
 	unpinned monitor.Bell // an iterator may have let go of a memtable
+	used     monitor.Bell // by noteUse
 	scanned  atomic.Bool  // an iterator was opened since the last look
 }
 
@@ -47,7 +49,8 @@ func (l *look) untilExpiry() (wait time.Duration, expires bool) {
 // upkeepLoop does what the load, or time alone, makes due. Once writes have ended
 // it looks again only at the next one, when the tables change, or when the memtable's first entry expires.
 func (e *Engine) upkeepLoop() {
-	lookDue, reportDue := time.NewTimer(lookTime), time.NewTicker(reportTime)
+	lookDue, reportDue := time.NewTimer(lookTime), time.NewTimer(reportTime)
+	reportDue.Stop()
 	defer lookDue.Stop()
 	defer reportDue.Stop()
 	var last look
@@ -58,7 +61,10 @@ func (e *Engine) upkeepLoop() {
 			return
 		case <-e.upkeep.unpinned:
 			e.rebalance()
+		case <-e.upkeep.used:
+			reportDue.Reset(reportTime)
 		case <-reportDue.C:
+			e.reportPending.Store(false) // first, so that no use goes unreported
 			e.writeReport()
 		case <-e.upkeep.changed:
 			if resting {
@@ -85,6 +91,9 @@ func (e *Engine) look(last *look) (rest bool) {
 	// The log is compressed, and a write may have no bytes of the user's.
 	written := max(totals.LogBytes-last.totals.LogBytes, totals.UserBytes-last.totals.UserBytes)
 	quiet := written <= e.Config.MemtableBytes/quietShare
+	if seq != last.seq {
+		e.noteUse() // a report may have gone out since the first of these writes
+	}
 	e.jobs.SetLoad(jobs.Load{Quiet: quiet, Scanning: e.upkeep.scanned.Swap(false)})
 
 	// A busy store's memtable will soon be full, so there only new range deletes count.

@@ -47,6 +47,14 @@ func (e *Engine) current() (*view, uint64) {
 	return v, max(seq, v.seq)
 }
 
+// activeLogID returns the number of the log that takes writes, or 0.
+func (v *view) activeLogID() uint64 {
+	if len(v.layers) == 0 || v.layers[0].frozen {
+		return 0
+	}
+	return v.layers[0].logID
+}
+
 // oldestFrozen returns the layer that is to be flushed next, or nil.
 func (v *view) oldestFrozen() *layer {
 	n := len(v.layers)
@@ -65,6 +73,7 @@ func (e *Engine) publish(state *catalog.State) {
 		e.view.Store(newView(state, layers, max(v.seq, state.Flushed)))
 	})
 	e.rebalance()
+	e.noteUse()
 	e.upkeep.changed.Ring() // beside smaller tables, what the memtable wastes weighs more
 }
 

@@ -1,5 +1,5 @@
 // Package rigs has only tests. They put the store through power cuts, kills,
-// failed I/O, damage and tight limits, by its public API, and hold it to the
+// failed I/O, damage, meddlers and tight limits, by its public API, and hold it to the
 // promises in docs/safety.md. Most run on a shallow store and on a deep one, where
 // they go on until the files show that they have struck amid compactions.
 //

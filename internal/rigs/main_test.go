@@ -21,7 +21,7 @@ var (
 	started = time.Now()
 	cores   = runtime.GOMAXPROCS(0)
 	// A crash counts once the store that it left has been opened and verified.
-	totals struct{ crashes, kills, faults, flips, amidJobs atomic.Int64 }
+	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs atomic.Int64 }
 )
 
 // hangTime is how long one round may take before it counts as hung.
@@ -51,8 +51,8 @@ func TestMain(m *testing.M) {
 }
 
 func progress() string {
-	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips in %v; %d struck a half-landed job",
-		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(),
+	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips, %d meddlings in %v; %d struck a half-landed job",
+		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(), totals.meddlings.Load(),
 		time.Since(started).Round(time.Second), totals.amidJobs.Load())
 }
 
@@ -76,6 +76,7 @@ var (
 	realKills = rig{"TestRealKills", killRound, false, 2, 3}
 	bitFlips  = rig{"TestBitFlips", bitFlipRound, true, 2, 1}
 	upgrades  = rig{"TestUpgrades", upgradeRound, true, 1, 2}
+	meddlers  = rig{"TestMeddlers", meddleRound, true, 1, 1}
 
 	deepPowerCuts = rig{"TestPowerCutsInADeepStore", deepPowerCutRound, true, 1, 3}
 	deepFailedIO  = rig{"TestFailedIOInADeepStore", deepFailedIORound, true, 1, 3}
@@ -88,6 +89,7 @@ func TestFailedIO(t *testing.T)  { failedIO.runQuickShare(t) }
 func TestRealKills(t *testing.T) { realKills.runQuickShare(t) }
 func TestBitFlips(t *testing.T)  { bitFlips.runQuickShare(t) }
 func TestUpgrades(t *testing.T)  { upgrades.runQuickShare(t) }
+func TestMeddlers(t *testing.T)  { meddlers.runQuickShare(t) }
 
 func TestPowerCutsInADeepStore(t *testing.T) { deepPowerCuts.runQuickShare(t) }
 func TestFailedIOInADeepStore(t *testing.T)  { deepFailedIO.runQuickShare(t) }
@@ -140,7 +142,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("needs TAMIS_SOAK, such as 30m")
 	}
 	t.Parallel() // so it starts when the other tests have ended
-	rigs := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades, deepPowerCuts, deepRealKills, deepFailedIO, deepBitFlips}
+	rigs := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades, meddlers, deepPowerCuts, deepRealKills, deepFailedIO, deepBitFlips}
 	end := time.Now().Add(soakTime)
 	var failed atomic.Bool
 	for worker := range cores {

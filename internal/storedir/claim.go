@@ -1,57 +1,94 @@
 package storedir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/vfs"
 )
 
-// readerPatience is how long a reader waits for a lock that the writer holds only for an instant.
-const readerPatience = 10 * time.Second
+// maxLockPause bounds the pauses between a writer's tries, which double.
+const maxLockPause = 50 * time.Millisecond
 
-// ClaimWriter takes the writer's lock until the result is closed. Unless
+var errUnfinished = errors.New("a store that is still being made, or whose making was cut short")
+
+// WorthWaiting reports whether an error of ClaimWriter may end when another writer does.
+func WorthWaiting(err error) bool {
+	return errors.Is(err, errs.ErrLocked) || errors.Is(err, errUnfinished)
+}
+
+// A Claim is a Dir whose FS never reaches another directory, whatever becomes of the
+// path. It holds that, and any locks, until Close.
+type Claim struct {
+	Dir
+	held []io.Closer
+}
+
+// Close lets go of the locks and the directory.
+func (c *Claim) Close() (err error) {
+	for _, held := range slices.Backward(c.held) {
+		err = errors.Join(err, held.Close())
+	}
+	return err
+}
+
+// closeOnError returns the claim, or closes it if there is an error.
+func (c *Claim) closeOnError(err error) (*Claim, error) {
+	if err != nil {
+		_ = c.Close() // the first error says more
+		return nil, err
+	}
+	return c, nil
+}
+
+// ClaimWriter takes the writer's lock, and waits up to timeout for it. Unless
 // mustExist, it makes a new store if there is none. It touches nothing in a
 // directory that it refuses.
-func (d Dir) ClaimWriter(mustExist bool) (io.Closer, error) {
+func (d Dir) ClaimWriter(mustExist bool, timeout time.Duration) (*Claim, error) {
+	start := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, maxLockPause) {
+		claim, err := d.tryClaimWriter(mustExist)
+		left := timeout - time.Since(start)
+		if !WorthWaiting(err) || left <= 0 {
+			return claim, err
+		}
+		time.Sleep(min(pause/2+rand.N(pause/2), left)) // at random, so that waiters do not move in step
+	}
+}
+
+func (d Dir) tryClaimWriter(mustExist bool) (*Claim, error) {
 	exists, err := d.holdsStore()
 	switch {
 	case err != nil:
 		return nil, err
 	case exists:
-		return d.lock()
+		return d.Lock()
 	case mustExist:
 		return nil, d.noStore()
 	}
 	if _, err := d.Make(); err != nil {
 		return nil, err
 	}
-	lock, err := d.lock()
+	c, err := d.Lock()
 	if err != nil {
 		return nil, err
 	}
-	exists, err = d.holdsStore() // someone else may just have made it
+	exists, err = c.holdsStore() // someone else may just have made it
 	if err == nil && !exists {
-		err = d.CreateStore(&manifest.Manifest{NextID: 1}, ManifestTemporaryName)
+		err = c.CreateStore(&manifest.Manifest{NextID: 1}, ManifestTemporaryName)
 	}
-	if err != nil {
-		_ = lock.Close() // the first error says more
-		return nil, err
-	}
-	return lock, nil
+	return c.closeOnError(err)
 }
 
-// ClaimReader is HoldFiles for a directory that must hold a store. The result may be nil.
-func (d Dir) ClaimReader() (io.Closer, error) {
+// ClaimReader is Hold for a directory that must hold a store.
+func (d Dir) ClaimReader() (*Claim, error) {
 	exists, err := d.holdsStore()
 	switch {
 	case err != nil:
@@ -59,7 +96,7 @@ func (d Dir) ClaimReader() (io.Closer, error) {
 	case !exists:
 		return nil, d.noStore()
 	}
-	return d.HoldFiles()
+	return d.Hold()
 }
 
 func (d Dir) noStore() error { return fmt.Errorf("tamis: no store in %s: %w", d.Path, fs.ErrNotExist) }
@@ -72,7 +109,7 @@ func (d Dir) holdsStore() (bool, error) {
 		return false, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("tamis: open the store's directory: %w", err)
+		return false, cmp.Or(d.refusePeer(nil), fmt.Errorf("tamis: open the store's directory: %w", err))
 	}
 	first := slices.IndexFunc(names, func(name string) bool { return !Harmless(name) })
 	if first < 0 {
@@ -80,77 +117,18 @@ func (d Dir) holdsStore() (bool, error) {
 	}
 	// Also if it was not listed: a listing can miss a manifest that is being replaced.
 	_, err = d.ReadManifest()
+	if err != nil {
+		if peer := d.refusePeer(names); peer != nil {
+			return false, peer
+		}
+	}
 	switch {
 	case !errors.Is(err, fs.ErrNotExist) || slices.Contains(names, ManifestName):
 		return true, err
+	case slices.Contains(names, UnfinishedName):
+		return false, fmt.Errorf("%w: %s holds %w", errs.ErrFormat, d.Path, errUnfinished)
 	case slices.ContainsFunc(names, func(name string) bool { return FileNumber(name) != 0 }):
 		return false, fmt.Errorf("%w: %s has tables or logs but no %s; if it was a Tamis store, kvctl repair can save its data", errs.ErrFormat, d.Path, ManifestName)
 	}
 	return false, fmt.Errorf("%w: %s is not a Tamis store, and not empty: it holds %q", errs.ErrFormat, d.Path, names[first])
-}
-
-func (d Dir) lock() (io.Closer, error) {
-	lock, err := d.FS.Lock(d.Join(LockName), vfs.Exclusive)
-	if errors.Is(err, vfs.ErrLocked) {
-		return nil, fmt.Errorf("%w: %s is open for writing in %s; a read-only open still works", errs.ErrLocked, d.Path, d.lockHolder())
-	}
-	return lock, err
-}
-
-// SignLock says in the lock's file which process holds it. That only improves
-// the message for others, so it may fail.
-func (d Dir) SignLock() {
-	holder := fmt.Sprintf("process %d", os.Getpid())
-	if len(os.Args) > 0 {
-		holder += fmt.Sprintf(" (%s)", filepath.Base(os.Args[0]))
-	}
-	_ = d.WriteFile(LockName, []byte(holder), false)
-}
-
-// lockHolder returns what SignLock wrote, made safe to print.
-func (d Dir) lockHolder() string {
-	const unsigned = "another process"
-	file, err := d.FS.Open(d.Join(LockName))
-	if err != nil {
-		return unsigned
-	}
-	defer file.Close()
-	text := make([]byte, 200)
-	n, _ := file.ReadAt(text, 0)
-	if n == 0 {
-		return unsigned
-	}
-	return strings.Trim(fmt.Sprintf("%q", text[:n]), `"`)
-}
-
-// HoldFiles keeps a writer from deleting any of the store's files, until the
-// result is closed. That is nil if no writer has ever opened the store.
-func (d Dir) HoldFiles() (io.Closer, error) {
-	deadline := time.Now().Add(readerPatience)
-	for {
-		lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Shared)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, nil
-		case !errors.Is(err, vfs.ErrLocked):
-			return lock, err
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("%w: the writer of %s has kept readers out for %v", errs.ErrLocked, d.Path, readerPatience)
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-// ReadersPresent reports whether anyone holds the store's files. If nobody does,
-// the writer may delete those that its manifest had given up before the call:
-// whoever comes later reads a manifest that names none of them.
-func (d Dir) ReadersPresent() (bool, error) {
-	lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Exclusive)
-	if errors.Is(err, vfs.ErrLocked) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return false, lock.Close()
 }

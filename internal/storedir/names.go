@@ -16,6 +16,11 @@ const (
 	ReadersName  = "READERS" // locked by read-only opens, to hold off deletions
 	StatsName    = "STATS"   // the live writer's counters, as JSON
 
+	// UnfinishedName is the first file of a store that is being made. It keeps Open out,
+	// and tells the next try that the numbered files beside it are leftovers. In the
+	// end it is renamed to the manifest, so no directory ever holds both.
+	UnfinishedName = "UNFINISHED"
+
 	ManifestTemporaryName = "MANIFEST.tmp"
 	StatsTemporaryName    = "STATS.tmp"
 )

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis"
+)
+
+func TestParallelWritersAllGetTheirTurn(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "store") // they race to make it, too
+	var writers []*process
+	for i := range 20 {
+		key := fmt.Sprintf("key%02d", i)
+		p := newProcess(t, "put", dir, key, "value", "--wait", "5m")
+		if i%4 == 0 {
+			p = newProcess(t, "import", dir, "-", "--format", "lines", "--wait", "5m")
+			p.Stdin = strings.NewReader(key)
+		}
+		require.NoError(t, p.Start())
+		writers = append(writers, p)
+	}
+	for _, p := range writers {
+		assert.Zero(t, p.status(), "%q: %s", p.Args, &p.stderr)
+	}
+	require.Equal(t, len(writers), strings.Count(output(t, "scan", dir), "\n"))
+}
+
+func TestAWaitEndsWithItsTimeOrAtCtrlC(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		_, dir := openTestStore(t, nil)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		wait := &lockWait{cmd: new(cobra.Command), timeout: 3 * time.Second}
+		wait.cmd.SetContext(ctx)
+		use := func(*tamis.DB) error { return assert.AnError }
+
+		start := time.Now() // on the bubble's clock
+		require.ErrorContains(t, wait.withExisting(dir, use), "is open for writing")
+		require.Equal(t, wait.timeout, time.Since(start))
+
+		time.AfterFunc(time.Second, func() { cancel(errInterrupted) })
+		require.ErrorIs(t, wait.withExisting(dir, use), errInterrupted)
+	})
+}

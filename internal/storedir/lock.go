@@ -1,0 +1,155 @@
+package storedir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/vfs"
+)
+
+// glancePatience is how long to wait for a lock that others take only for an instant.
+const glancePatience = 10 * time.Second
+
+// Lock takes the writer's lock on a directory that exists, whatever it holds.
+func (d Dir) Lock() (*Claim, error) {
+	c, onOS, err := d.bind()
+	if err != nil {
+		return nil, err
+	}
+	err = c.lockFile()
+	if err == nil && onOS {
+		err = c.lockDirectory()
+	}
+	if errors.Is(err, vfs.ErrLocked) {
+		err = fmt.Errorf("%w: %s is open for writing in %s; a read-only open still works", errs.ErrLocked, d.Path, c.lockHolder())
+	}
+	return c.closeOnError(err)
+}
+
+// lockFile sits out the glances of WriterPresent.
+func (c *Claim) lockFile() error {
+	deadline := time.Now().Add(glancePatience)
+	for {
+		lock, err := c.FS.Lock(c.Join(LockName), vfs.Exclusive)
+		if err == nil {
+			c.held = append(c.held, lock)
+		}
+		if !errors.Is(err, vfs.ErrLocked) || time.Now().After(deadline) {
+			return err
+		}
+		if present, probeErr := c.WriterPresent(); present || probeErr != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// lockDirectory keeps other writers out even if someone deletes the lock's file. Where
+// a directory cannot be locked, the claim lasts only as long as that file does.
+func (c *Claim) lockDirectory() error {
+	lock, err := c.FS.Lock(c.Path, vfs.Exclusive)
+	switch {
+	case err == nil:
+		c.held = append(c.held, lock)
+		return nil
+	case errors.Is(err, vfs.ErrLocked):
+		return err
+	}
+	info, err := c.FS.Stat(c.Join(LockName))
+	if err == nil {
+		c.FS = &guardedFS{c.FS, c.Join(LockName), info}
+	}
+	return err
+}
+
+// WriterPresent reports whether the store is open for writing. It changes no file.
+func (d Dir) WriterPresent() (bool, error) {
+	lock, err := d.FS.Lock(d.Join(LockName), vfs.Shared)
+	switch {
+	case errors.Is(err, vfs.ErrLocked):
+		return true, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	return false, lock.Close()
+}
+
+// SignLock says in the lock's file which process holds it. That only improves
+// the message for others, so it may fail.
+func (d Dir) SignLock() {
+	holder := fmt.Sprintf("process %d", os.Getpid())
+	if len(os.Args) > 0 {
+		holder += fmt.Sprintf(" (%s)", filepath.Base(os.Args[0]))
+	}
+	_ = d.WriteFile(LockName, []byte(holder), false)
+}
+
+// lockHolder returns what SignLock wrote, made safe to print.
+func (d Dir) lockHolder() string {
+	const unsigned = "another process"
+	file, err := d.FS.Open(d.Join(LockName))
+	if err != nil {
+		return unsigned
+	}
+	defer file.Close()
+	text := make([]byte, 200)
+	n, _ := file.ReadAt(text, 0)
+	if n == 0 {
+		return unsigned
+	}
+	return strings.Trim(fmt.Sprintf("%q", text[:n]), `"`)
+}
+
+// Hold claims a directory for reading, with HoldFiles.
+func (d Dir) Hold() (*Claim, error) {
+	c, _, err := d.bind()
+	if err != nil {
+		return nil, err
+	}
+	lock, err := c.HoldFiles()
+	if lock != nil {
+		c.held = append(c.held, lock)
+	}
+	return c.closeOnError(err)
+}
+
+// HoldFiles keeps a writer from deleting any of the store's files, until the
+// result is closed. That is nil if no writer has ever opened the store.
+func (d Dir) HoldFiles() (io.Closer, error) {
+	deadline := time.Now().Add(glancePatience)
+	for {
+		lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Shared)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, nil
+		case !errors.Is(err, vfs.ErrLocked):
+			return lock, err
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("%w: the writer of %s has kept readers out for %v", errs.ErrLocked, d.Path, glancePatience)
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// ReadersPresent reports whether anyone holds the store's files. If nobody does,
+// the writer may delete those that its manifest had given up before the call:
+// whoever comes later reads a manifest that names none of them.
+func (d Dir) ReadersPresent() (bool, error) {
+	lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Exclusive)
+	if errors.Is(err, vfs.ErrLocked) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, lock.Close()
+}
