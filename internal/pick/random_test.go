@@ -139,6 +139,11 @@ func (w *world) merge(plan *Plan) (outputs tables) {
 		maps.Copy(merged, w.tables[t.ID])
 	}
 	if plan.Bottom {
+		for key := range merged {
+			if w.get(w.version.Beneath(plan.Target), key) != tombstone {
+				w.Fatalf("key %d lies beneath the bottom", key)
+			}
+		}
 		maps.DeleteFunc(merged, func(_ uint16, write uint64) bool { return write == tombstone })
 	}
 	keys := slices.Sorted(maps.Keys(merged))
