@@ -16,9 +16,9 @@ import (
 	"github.com/tamisdb/tamis/internal/testkit"
 )
 
-// For a terabyte, and ten written over it, which takes about five minutes:
+// For a terabyte, and ten written over it, which takes some minutes:
 //
-//	go test ./internal/jobs -run TestSimulateAtSize -v -store-gb 1000
+//	go test ./internal/jobs -run TestSimulateAtSize -v -timeout 30m -store-gb 1000
 var (
 	storeGB     = flag.Float64("store-gb", 0, "simulate a store of this many GB of keys and values")
 	rounds      = flag.Float64("rounds", 10, "how many times its size is written over it")
@@ -134,6 +134,12 @@ func (o *outcome) assertBounds(t *testing.T) {
 	assert.Zero(t, o.ended.CompactionStops.Count)
 }
 
+func skipIfHurried(t *testing.T) {
+	if testing.Short() || testkit.Race {
+		t.Skip("takes some seconds")
+	}
+}
+
 func TestSmallStoresKeepTheirBoundsUnderChurn(t *testing.T) {
 	for _, memtables := range []uint64{pick.MinStoreFlushes, 20, 60} {
 		t.Run(fmt.Sprint(memtables, " memtables"), func(t *testing.T) {
@@ -145,9 +151,7 @@ func TestSmallStoresKeepTheirBoundsUnderChurn(t *testing.T) {
 }
 
 func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
-	if testing.Short() || testkit.Race {
-		t.Skip("takes some seconds")
-	}
+	skipIfHurried(t)
 	const keys = 150e6
 	small, large := simulate(t, twoCores, keys, 1), simulate(t, twoCores, 3*keys, 1)
 	small.assertBounds(t)
@@ -160,6 +164,7 @@ func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
 }
 
 func TestFillOf100MillionKeys(t *testing.T) {
+	skipIfHurried(t)
 	// Much depends on whether a large merge comes just before the end, so this is the mean of some sizes.
 	sizes := []uint64{80e6, 90e6, 100e6, 110e6, 120e6}
 	var sum float64
