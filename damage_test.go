@@ -110,6 +110,10 @@ func TestDamagedTableIsSetAside(t *testing.T) {
 					requireNumbered(t, db, damageKeys, orderedKey, compactValueBytes)
 
 					require.ErrorIs(t, db.Compact(t.Context(), tamis.Range{}), tamis.ErrCorrupt)
+					if !inLevel0 {
+						putAgain(t, db, 0, damageKeys, damageKeys-1) // a table that spans the damaged one
+						require.NoError(t, db.Compact(t.Context(), keysFromTo(damageKeys*7/10, damageKeys)))
+					}
 					require.NoError(t, db.DeleteRange(tamis.Range{}))
 					require.NoError(t, db.WaitIdle(t.Context()))
 					require.Empty(t, db.Stats().DamagedTables, "a table that is wholly deleted goes unread")
