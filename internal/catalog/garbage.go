@@ -29,13 +29,14 @@ type closedFile struct {
 	tableBytes int64
 }
 
-// garbage is the files that wait to be deleted. Each is in one place: doubtful, kept by a lease, unused or undeleted.
+// garbage is the files that wait to be deleted. Each is in one place: doubtful, kept by a lease, unused, undeleted or stuck.
 type garbage struct {
 	sweepDue monitor.Bell
 
 	sweeping  monitor.Turnstile
 	undeleted []closedFile
-	closed    bool // the directory may be someone else's; set under Catalog.writing too
+	stuck     []closedFile // deleting them has failed
+	closed    bool         // the directory may be someone else's; set under Catalog.writing too
 
 	mu sync.Mutex
 	// doubtful files may be named by what is on disk. The next manifest makes them obsolete.
@@ -195,10 +196,25 @@ func (c *Catalog) sweep(ignoreHolders bool) bool {
 		}
 		c.undeleted = append(c.undeleted, unwanted)
 	}
-	if len(c.undeleted) > 0 && c.mayDelete() {
-		c.undeleted = slices.DeleteFunc(c.undeleted, c.delete)
+	if len(c.undeleted)+len(c.stuck) > 0 && c.mayDelete() {
+		c.retryStuck()
+		c.stuck = append(c.stuck, slices.DeleteFunc(c.undeleted, c.delete)...)
+		c.undeleted = nil
 	}
-	return len(c.undeleted) == 0
+	return len(c.undeleted)+len(c.stuck) == 0
+}
+
+// retryStuck gives up at the first failure, or the work of a failing disk would grow as
+// the square of its files. That file goes last, so that it holds up no other.
+func (c *Catalog) retryStuck() {
+	for len(c.stuck) > 0 {
+		f := c.stuck[0]
+		c.stuck = c.stuck[1:]
+		if !c.delete(f) {
+			c.stuck = append(c.stuck, f)
+			return
+		}
+	}
 }
 
 // takeUnused first ends the leases that nobody holds any more.

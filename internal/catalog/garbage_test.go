@@ -125,6 +125,21 @@ func TestAFailedDeletionIsReportedAndTriedAgain(t *testing.T) {
 	}
 }
 
+func TestFilesThatCannotBeDeletedAreNotAllTriedAtEachSweep(t *testing.T) {
+	const files = 50
+	s := start(t)
+	s.put(1)
+	s.hook = failing(faultfs.Remove)
+	for range files {
+		s.put(1)
+		require.False(t, s.Sweep())
+	}
+	require.Less(t, s.deleteFailures, 3*files)
+	s.hook = working
+	require.True(t, s.Sweep())
+	s.requireTidy()
+}
+
 func TestAFailedVouchHoldsOffDeletionsUntilANewManifest(t *testing.T) {
 	s := start(t)
 	old := s.put(1)
