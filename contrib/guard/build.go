@@ -12,7 +12,8 @@ import (
 
 // Rebuild makes a new filter from the source, and returns once it is in use.
 // Until then, and after an error, the old one answers. The guard rebuilds by
-// itself when it has no filter, or an old or overfilled one.
+// itself when it has no filter, or an old or overfilled one. When Redis has just
+// begun or lost the guards' state, a build first waits about a second.
 func (g *Guard) Rebuild(ctx context.Context) error {
 	if err := g.build(ctx, true); err != nil {
 		if g.life.Err() != nil {
@@ -42,7 +43,7 @@ func (g *Guard) buildLoop() {
 func (g *Guard) buildDue() bool {
 	v, now := g.view.Load(), time.Now()
 	switch {
-	case g.shared != nil && !now.Before(v.leaseEnd):
+	case g.shared != nil && (!v.settled || !now.Before(v.leaseEnd)):
 		return false
 	case g.opts.Mode == Central:
 		return v.central.Bits == 0 || v.central.Keys > v.central.Capacity ||
@@ -73,7 +74,7 @@ func (g *Guard) build(ctx context.Context, forced bool) error {
 		defer g.shared.release(ctx)
 	}
 	if g.shared != nil {
-		if err := g.sync(ctx); err != nil {
+		if err := g.syncUntilSettled(ctx); err != nil {
 			return err
 		}
 	}
@@ -81,6 +82,15 @@ func (g *Guard) build(ctx context.Context, forced bool) error {
 		return nil // another build has just ended
 	}
 	return g.replaceFilter(ctx, cancel)
+}
+
+func (g *Guard) syncUntilSettled(ctx context.Context) error {
+	for {
+		if err := g.sync(ctx); err != nil || g.view.Load().settled {
+			return err
+		}
+		sleep(ctx, g.opts.lease/20, nil)
+	}
 }
 
 func (g *Guard) replaceFilter(ctx context.Context, cancel context.CancelCauseFunc) error {
@@ -118,7 +128,11 @@ func (g *Guard) scan(ctx context.Context, cancel context.CancelCauseFunc, keys u
 	f.cancel = cancel
 	g.mu.Lock()
 	g.next = f
+	settled := g.shared == nil || g.view.Load().settled
 	g.mu.Unlock()
+	if !settled {
+		return nil, errLogLost // since the build began
+	}
 	err = g.source(ctx, func(key []byte) {
 		f.bits.AddHash(bloom.Hash(key))
 		f.keys.Add(1)

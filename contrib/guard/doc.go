@@ -6,8 +6,8 @@
 // A guard that cannot be sure, because it is starting, or Redis is out of
 // reach, has lost data or holds another version's, lets lookups through.
 //
-// Guards on several servers share a log of added keys in Redis. All of them
-// must reach the same primary, and be allowed scripts, INFO and TIME there. It
-// may be a single server, or one under Sentinel or in a cluster. The repository's
-// docs/guard.md tells how each [Mode] keeps the rule.
+// Guards on several servers share a log of added keys in Redis, and must be
+// allowed scripts, INFO and TIME there. It may be behind one address, under
+// Sentinel or in a cluster, and the rule holds through a failover. The repository's
+// docs/guard.md tells how each [Mode] keeps the rule, and what each set-up needs.
 package guard

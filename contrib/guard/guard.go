@@ -30,13 +30,14 @@ type Guard struct {
 	shared *shared // nil in the mode Local
 	counts counts
 
-	life      context.Context // ends at Close
-	stop      context.CancelFunc
-	workers   sync.WaitGroup
-	closeOnce func() error
-	wakeSync  chan struct{}
-	wakeBuild chan struct{}
-	building  chan struct{} // holds a token during a build
+	life        context.Context // ends at Close
+	stop        context.CancelFunc
+	workers     sync.WaitGroup
+	closeOnce   func() error
+	wakeSync    chan struct{}
+	wakeBuild   chan struct{}
+	wakeConfirm chan struct{}
+	building    chan struct{} // holds a token during a build
 
 	syncMu   sync.Mutex // held for a whole sync; taken before mu
 	silences map[string]silence
@@ -55,6 +56,8 @@ type view struct {
 	// epoch names one unbroken life of the log in Redis.
 	epoch    string
 	position int64
+	// settled is set once no former primary can take keys, so that a scan may begin.
+	settled bool
 	// leaseEnd is when the guard stops answering unless it hears from Redis.
 	leaseEnd time.Time
 	central  centralState
@@ -84,11 +87,12 @@ func New(source Source, opts *Options) (*Guard, error) {
 		return nil, err
 	}
 	g := &Guard{
-		opts:      settled,
-		source:    source,
-		wakeSync:  make(chan struct{}, 1),
-		wakeBuild: make(chan struct{}, 1),
-		building:  make(chan struct{}, 1),
+		opts:        settled,
+		source:      source,
+		wakeSync:    make(chan struct{}, 1),
+		wakeBuild:   make(chan struct{}, 1),
+		wakeConfirm: make(chan struct{}, 1),
+		building:    make(chan struct{}, 1),
 	}
 	g.life, g.stop = context.WithCancel(context.Background())
 	g.closeOnce = sync.OnceValue(g.close)
@@ -96,6 +100,7 @@ func New(source Source, opts *Options) (*Guard, error) {
 	if settled.Mode != Local {
 		g.shared = newShared(settled)
 		g.workers.Go(g.syncLoop)
+		g.workers.Go(g.confirmLoop)
 	}
 	if settled.Mode == Broadcast {
 		g.workers.Go(func() { g.shared.listen(g.life, g.wakeSync) })
@@ -179,7 +184,7 @@ func (g *Guard) close() error {
 		// If this fails, the others notice the silence after one lease.
 		_ = g.shared.leave()
 	}
-	return g.shared.client.Close()
+	return g.shared.close()
 }
 
 func wake(ch chan<- struct{}) {

@@ -5,6 +5,9 @@
 --   version   of the protocol; every version keeps this field
 --   server    the replication ID under which it was written
 --   epoch     names this life of the hash
+--   opened    when that began
+--   term      when this primary's term began; primary.go says what that is for
+--   asked     when a guard was last asked to renew it
 --   head      the position of the log's last key
 --   e<n>      the log: the hash of key n, then the time when it was added
 --   k<hash>   the set of recent keys: the last position of that hash in the log
@@ -13,6 +16,7 @@
 --   bits, probes, capacity, keys, ones, built   describe the central filter
 local state, bitmap, builder, upload = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local version, name, id, log_keys = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local expected_server, term = ARGV[5], tonumber(ARGV[6])
 
 local UNSURE, ABSENT, MAYBE = 0, 1, 2
 local IDLE_SECONDS = 60 -- how long anything outlives its guards
@@ -20,19 +24,31 @@ local CLAIM_SECONDS = 5
 
 -- The replication ID changes when Redis restarts or a replica takes over. Either
 -- may have brought back older data, so what was written under another ID is void.
+-- An error that starts with READONLY makes the client drop its connection.
 local info = redis.call('INFO', 'replication')
 local server = string.match(info, 'master_replid:(%x+)')
 if not server or not string.find(info, 'role:master', 1, true) then
-  return redis.error_reply('GUARDREPLICA this Redis is not a primary')
+  return redis.error_reply('READONLY this Redis is not a primary')
+end
+if name ~= 'probe' and server ~= expected_server then
+  return redis.error_reply('READONLY this Redis is not the primary that the guard found')
 end
 
-local stored = redis.call('HMGET', state, 'version', 'server', 'epoch', 'head', 'bits', 'probes')
+local stored = redis.call('HMGET', state, 'version', 'server', 'epoch', 'head', 'bits', 'probes', 'term')
 if stored[1] and stored[1] ~= version then
   return redis.error_reply('GUARDVERSION ' .. state .. ' has version ' .. stored[1])
 end
-local epoch, head, bits, probes
+local epoch, head, bits, probes, term_began
 if stored[2] == server then
   epoch, head, bits, probes = stored[3], tonumber(stored[4]), tonumber(stored[5]), tonumber(stored[6])
+  term_began = tonumber(stored[7])
+end
+
+local time = redis.call('TIME')
+local now = time[1] * 1e6 + time[2]
+local in_term = term_began and term_began <= now and now < term_began + term
+if not in_term and name ~= 'probe' and name ~= 'confirm' then
+  return redis.error_reply('GUARDTERM no guard has lately confirmed that this Redis is the primary')
 end
 
 -- Redis 7.2.0 to 7.2.4 hand a number such as 100000000 to a command as "1e+8".
@@ -40,21 +56,22 @@ local function digits(number)
   return string.format('%.0f', number)
 end
 
-local function micros()
-  local time = redis.call('TIME')
-  return time[1] * 1e6 + time[2]
-end
-
--- Starts an epoch if there is none. Copies from the last one may still hold leases;
--- a record that never moves stands for them, until a guard has seen it lapse.
+-- Starts an epoch. Copies from the last one may still hold leases, and another primary
+-- its term. A record that never moves stands for them, until a guard has seen it lapse.
 local function open()
-  if epoch then return end
-  epoch, head = id .. '-' .. digits(micros()), 0
   redis.call('HSET', state, 'version', version) -- fails first, if Redis has no memory
   redis.call('UNLINK', state, bitmap, builder)
-  redis.call('HSET', state, 'version', version, 'server', server, 'epoch', epoch, 'head', head,
-    'copies', cjson.encode({earlier = {position = -1, beat = 0}}))
+  redis.call('HSET', state, 'version', version, 'server', server, 'epoch', id .. '-' .. digits(now), 'head', 0,
+    'opened', digits(now), 'copies', cjson.encode({earlier = {position = -1, beat = 0}}))
   redis.call('EXPIRE', state, IDLE_SECONDS)
+end
+
+-- One guard at a time is asked to renew the term. Once it runs low, all are.
+local function asks_to_confirm()
+  local age, asked = now - term_began, tonumber(redis.call('HGET', state, 'asked')) or 0
+  if age < term / 5 or age < term / 2 and asked > term_began then return false end
+  redis.call('HSET', state, 'asked', digits(now))
+  return true
 end
 
 -- Whether the log still holds every key after a position of an epoch.
@@ -109,13 +126,24 @@ end
 
 local api = {}
 
+function api.probe()
+  return {server = server, micros = digits(now)}
+end
+
+-- Returns whether it ended an epoch for being too old.
+function api.confirm(began, oldest_epoch)
+  local void = epoch ~= nil and (tonumber(redis.call('HGET', state, 'opened')) or 0) < tonumber(oldest_epoch)
+  if void or not epoch then open() end
+  if void or not in_term or tonumber(began) > term_began then redis.call('HSET', state, 'term', began) end
+  return void
+end
+
 function api.append(hashes, channel)
-  open()
-  local central, now = has_central(), digits(micros())
+  local central, added = has_central(), digits(now)
   for i = 1, #hashes, 16 do
     local hash = string.sub(hashes, i, i + 15)
     head = head + 1
-    redis.call('HSET', state, 'e' .. head, hash .. now, 'k' .. hash, head, 'head', head)
+    redis.call('HSET', state, 'e' .. head, hash .. added, 'k' .. hash, head, 'head', head)
     if central then add_central(hash) end
     local old = head - log_keys
     if old > 0 then
@@ -133,15 +161,15 @@ function api.everywhere(of_epoch, position)
 end
 
 function api.sync(of_epoch, position, limit, lapsed, is_copy, is_central, is_building)
-  open()
   position = tonumber(position)
   local reply = {epoch = epoch, head = head, lost = not continues(of_epoch, position), copies = copies()}
+  reply.termMicros, reply.confirm = term_began + term - now, asks_to_confirm()
   if not reply.lost then
     local hashes = {}
     for n = 1, math.min(head - position, tonumber(limit)) do
       local hash, added = entry(position + n)
       hashes[n] = hash
-      reply.ageMicros = reply.ageMicros or math.max(micros() - added, 0)
+      reply.ageMicros = reply.ageMicros or math.max(now - added, 0)
     end
     reply.hashes = table.concat(hashes)
     for other, beat in pairs(cjson.decode(lapsed)) do
@@ -158,7 +186,7 @@ function api.sync(of_epoch, position, limit, lapsed, is_copy, is_central, is_bui
     local f = redis.call('HMGET', state, 'capacity', 'keys', 'ones', 'built')
     reply.central = {
       bits = bits, capacity = tonumber(f[1]), keys = tonumber(f[2]), ones = tonumber(f[3]),
-      ageMicros = math.min(math.abs(micros() - f[4]), 1e14 - 1), -- the most that cjson writes in full
+      ageMicros = math.min(math.abs(now - f[4]), 1e14 - 1), -- the most that cjson writes in full
     }
   end
   if is_building == '1' and redis.call('GET', builder) == id then
@@ -168,7 +196,6 @@ function api.sync(of_epoch, position, limit, lapsed, is_copy, is_central, is_bui
 end
 
 function api.leave()
-  if not epoch then return false end
   local rest = copies()
   rest[id] = nil
   redis.call('HSET', state, 'copies', cjson.encode(rest))
@@ -209,10 +236,10 @@ function api.install(of_epoch, position, new_bits, new_probes, capacity, keys, o
   position, bits, probes = tonumber(position), tonumber(new_bits), tonumber(new_probes)
   if not continues(of_epoch, position) or redis.call('STRLEN', upload) * 8 ~= bits then return false end
   redis.call('HSET', state, 'bits', new_bits, 'probes', new_probes, 'capacity', capacity, 'keys', keys, 'ones', ones,
-    'built', digits(micros()))
+    'built', digits(now))
   redis.call('RENAME', upload, bitmap)
   for n = position + 1, head do add_central((entry(n))) end
   return true
 end
 
-return cjson.encode(api[name](unpack(ARGV, 5)))
+return cjson.encode(api[name](unpack(ARGV, 7)))

@@ -25,7 +25,7 @@ func TestFloodOfAbsentKeys(t *testing.T) {
 			found, err := n.Lookup(t.Context(), fmt.Append(nil, "absent", i), func() (bool, error) { asked++; return notFound() })
 			require.False(t, found || err != nil)
 		}
-		trips, syncs := n.writes.Load()-writes, 20+float64(time.Since(start)/(n.opts.lease/8))
+		trips, syncs := n.writes.Load()-writes, 20+float64(time.Since(start)/(n.opts.lease/32)) // with look-ups of the primary
 		s := n.Stats()
 		unsure := s.Unsure - before.Unsure // a busy machine can let a lease lapse
 		assert.EqualValues(t, lookups, s.Lookups-before.Lookups)
@@ -135,9 +135,7 @@ func TestBroadcastAddWaitsNoLongerThanItMust(t *testing.T) {
 		// With this lease, only messages and answers can end a wait.
 		patient := func(o *Options) { o.lease = time.Hour }
 		writer, reader := w.start(patient), w.start(patient)
-		for _, n := range []node{writer, reader} {
-			require.NoError(t, n.Rebuild(t.Context()))
-		}
+		require.NoError(t, writer.sync(t.Context()))
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
 		require.Error(t, writer.Add(ctx, w.insert(1)...), "copies of an earlier epoch may still answer")
@@ -147,6 +145,9 @@ func TestBroadcastAddWaitsNoLongerThanItMust(t *testing.T) {
 		v := writer.view.Load()
 		_, err := writer.shared.sync(t.Context(), v.epoch, v.position, map[string]int64{"earlier": 0}, false)
 		require.NoError(t, err)
+		for _, n := range []node{writer, reader} {
+			require.NoError(t, n.Rebuild(t.Context()))
+		}
 		reader.requireRule(writer.write(1))
 		require.Positive(t, reader.Stats().Lag)
 		require.NoError(t, reader.Close())

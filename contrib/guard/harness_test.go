@@ -272,6 +272,16 @@ func (n node) awaitRejecting() {
 	eventually(n.w.t, "the guard rejects absent keys", func() bool { return n.rejecting() && len(n.building) == 0 })
 }
 
+// askRecent repeats a check that fails, since on a busy machine the primary's term can run out.
+func (n node) askRecent(epoch string, position int64, hash uint64) (answer verdict) {
+	eventually(n.w.t, "Redis answers", func() bool {
+		var err error
+		answer, err = n.shared.checkRecent(n.w.t.Context(), epoch, position, hash)
+		return err == nil
+	})
+	return answer
+}
+
 // write inserts keys and adds them, as a service does.
 func (n node) write(count int) [][]byte {
 	n.w.t.Helper()

@@ -40,8 +40,8 @@ type Source func(ctx context.Context, add func(key []byte)) error
 type Options struct {
 	// Mode is Local by default.
 	Mode Mode
-	// Redis is needed by every mode but Local. The guard makes a client of its
-	// own from it, one that honours deadlines and never uses a replica.
+	// Redis is needed by every mode but Local. The guard makes clients of its
+	// own from it, which honour deadlines and never use a replica's data.
 	Redis *redis.UniversalOptions
 	// Name is shared by the guards of one source, and needed with Redis. Their
 	// keys and channel there start with "tamis:guard:{Name}:", which puts them in

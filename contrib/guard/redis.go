@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -33,33 +34,62 @@ var script = redis.NewScript(scriptSource)
 
 // shared is what the guards of one name keep in Redis. guard.lua has the rules.
 type shared struct {
-	client  redis.UniversalClient
 	id      string // of this guard
 	keys    []string
 	channel string
 	opts    Options
+	config  redis.UniversalOptions
+	primary atomic.Pointer[primary]
+
+	confirming chan struct{} // holds a token during a look-up, and guards the rest
+	poll       *poll         // nil for a single address
+	last       attempt
+	closed     bool
 }
 
 func newShared(opts Options) *shared {
-	config := *opts.Redis
-	config.ContextTimeoutEnabled = true
-	config.ReadOnly, config.RouteByLatency, config.RouteRandomly = false, false, false // each can lead to a replica
-	id, prefix := rand.Text(), "tamis:guard:{"+opts.Name+"}:"
-	return &shared{
-		client:  redis.NewUniversalClient(&config),
-		id:      id,
-		keys:    []string{prefix + "state", prefix + "bits", prefix + "builder", prefix + "upload"},
-		channel: prefix + "added",
-		opts:    opts,
+	prefix := "tamis:guard:{" + opts.Name + "}:"
+	s := &shared{
+		id:         rand.Text(),
+		keys:       []string{prefix + "state", prefix + "bits", prefix + "builder", prefix + "upload"},
+		channel:    prefix + "added",
+		opts:       opts,
+		config:     *opts.Redis,
+		confirming: make(chan struct{}, 1),
 	}
+	s.config.Addrs = slices.Clone(s.config.Addrs)
+	s.primary.Store(&primary{replaced: make(chan struct{})})
+	// The options mean what they do to redis.NewUniversalClient.
+	switch {
+	case s.config.MasterName != "":
+		s.poll = sentinelPoll(&s.config)
+	case len(s.config.Addrs) > 1 || s.config.IsClusterMode:
+		s.config.DB = 0
+		s.poll = clusterPoll(s.config.Addrs, s.serverOptions, s.keys[0])
+	}
+	return s
 }
 
-// call runs one function of the script, and decodes its reply.
-func call[Reply any](ctx context.Context, s *shared, timeout time.Duration, function string, args ...any) (reply Reply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// A request is for one function of the script.
+type request struct {
+	function string
+	timeout  time.Duration
+	args     []any
+	keys     []string // if not the usual ones
+}
+
+// run makes a request of one server, and decodes its reply.
+func run[Reply any](ctx context.Context, s *shared, p *primary, r request) (reply Reply, err error) {
+	if p.client == nil {
+		return reply, errNoPrimary
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	args = append([]any{protocolVersion, function, s.id, s.opts.logKeys}, args...)
-	text, err := script.Run(ctx, s.client, s.keys, args...).Text()
+	if r.keys == nil {
+		r.keys = s.keys
+	}
+	args := append([]any{protocolVersion, r.function, s.id, s.opts.logKeys, p.id, s.opts.term().Microseconds()}, r.args...)
+	text, err := script.Run(ctx, p.client, r.keys, args...).Text()
 	if redis.HasErrorPrefix(err, "GUARDVERSION") {
 		return reply, fmt.Errorf("%w: this is version %s: %w", ErrVersion, protocolVersion, err)
 	}
@@ -67,9 +97,35 @@ func call[Reply any](ctx context.Context, s *shared, timeout time.Duration, func
 		err = json.Unmarshal([]byte(text), &reply)
 	}
 	if err != nil {
-		return reply, fmt.Errorf("redis: %s: %w", function, err)
+		return reply, fmt.Errorf("redis: %s: %w", r.function, err)
 	}
 	return reply, nil
+}
+
+// try makes a request that the guard can do without.
+func try[Reply any](ctx context.Context, s *shared, timeout time.Duration, function string, args ...any) (Reply, error) {
+	return run[Reply](ctx, s, s.primary.Load(), request{function: function, timeout: timeout, args: args})
+}
+
+// call makes a request that is safe to repeat. Whatever the failure, it may be
+// that the primary has changed, so it looks that up and tries again.
+func call[Reply any](ctx context.Context, s *shared, r request) (Reply, error) {
+	deadline := time.Now().Add(r.timeout)
+	for first := true; ; first = false {
+		p, began := s.primary.Load(), time.Now()
+		reply, err := run[Reply](ctx, s, p, r)
+		if err == nil {
+			p.served.Store(&began)
+			return reply, nil
+		}
+		overtaken := redis.HasErrorPrefix(err, "GUARDTERM") || p != s.primary.Load()
+		if !first && (!overtaken || time.Now().After(deadline)) {
+			return reply, err
+		}
+		if err := s.confirm(ctx); err != nil {
+			return reply, err
+		}
+	}
 }
 
 // A hashList travels as 16 hex digits for each hash.
@@ -102,11 +158,11 @@ type receipt struct {
 }
 
 func (s *shared) append(ctx context.Context, hashes hashList) (receipt, error) {
-	return call[receipt](ctx, s, slowTimeout, "append", hashes.String(), s.channel)
+	return call[receipt](ctx, s, request{function: "append", timeout: slowTimeout, args: []any{hashes.String(), s.channel}})
 }
 
 func (s *shared) everywhere(ctx context.Context, r receipt) bool {
-	done, err := call[bool](ctx, s, slowTimeout, "everywhere", r.Epoch, r.Position)
+	done, err := try[bool](ctx, s, slowTimeout, "everywhere", r.Epoch, r.Position)
 	return err == nil && done
 }
 
@@ -124,6 +180,16 @@ type syncReply struct {
 	AgeMicros int64    // of the first of those
 	Copies    map[string]struct{ Beat int64 }
 	Central   centralState
+
+	TermMicros int64 // what is left of the primary's term
+	Confirm    bool  // it is this guard's turn to renew that
+}
+
+// settled reports whether all that came before the epoch has ended: the leases
+// of its copies, and the term of its primary.
+func (r syncReply) settled() bool {
+	_, waiting := r.Copies["earlier"]
+	return !waiting
 }
 
 func (s *shared) sync(ctx context.Context, epoch string, position int64, lapsed map[string]int64, building bool) (syncReply, error) {
@@ -131,47 +197,47 @@ func (s *shared) sync(ctx context.Context, epoch string, position int64, lapsed 
 	if err != nil {
 		return syncReply{}, err
 	}
-	return call[syncReply](ctx, s, max(s.opts.lease, time.Second), "sync",
-		epoch, position, batchKeys, beats, s.opts.Mode == Broadcast, s.opts.Mode == Central, building)
+	return call[syncReply](ctx, s, request{function: "sync", timeout: max(s.opts.lease, time.Second), args: []any{
+		epoch, position, batchKeys, beats, s.opts.Mode == Broadcast, s.opts.Mode == Central, building,
+	}})
 }
 
 func (s *shared) leave() error {
-	_, err := call[bool](context.Background(), s, checkTimeout, "leave")
+	_, err := try[bool](context.Background(), s, checkTimeout, "leave")
 	return err
 }
 
 func (s *shared) checkCentral(ctx context.Context, hash uint64) (verdict, error) {
-	return call[verdict](ctx, s, checkTimeout, "check_central", hashList{hash}.String())
+	return try[verdict](ctx, s, checkTimeout, "check_central", hashList{hash}.String())
 }
 
 func (s *shared) checkRecent(ctx context.Context, epoch string, position int64, hash uint64) (verdict, error) {
-	return call[verdict](ctx, s, checkTimeout, "check_recent", epoch, position, hashList{hash}.String())
+	return try[verdict](ctx, s, checkTimeout, "check_recent", epoch, position, hashList{hash}.String())
 }
 
 // claim reports whether this guard is the one to build the central filter.
 // It only saves work: builds that overlap are all correct.
 func (s *shared) claim(ctx context.Context) (bool, error) {
-	return call[bool](ctx, s, slowTimeout, "claim")
+	return call[bool](ctx, s, request{function: "claim", timeout: slowTimeout})
 }
 
 func (s *shared) release(ctx context.Context) {
-	_, _ = call[bool](context.WithoutCancel(ctx), s, checkTimeout, "release") // or else it expires
+	_, _ = try[bool](context.WithoutCancel(ctx), s, checkTimeout, "release") // or else it expires
 }
 
 // install replaces the central filter with one that has the log up to position.
 func (s *shared) install(ctx context.Context, epoch string, position int64, b *bitmap, keys uint64) error {
 	// Each upload has a key of its own, where no late part of another can land.
-	own := *s
-	own.keys = slices.Clone(s.keys)
-	own.keys[len(own.keys)-1] += ":" + rand.Text()
+	own := slices.Clone(s.keys)
+	own[len(own)-1] += ":" + rand.Text()
 	for offset := 0; offset < len(b.data); offset += uploadBytes {
 		part := b.data[offset:min(offset+uploadBytes, len(b.data))]
-		if _, err := call[bool](ctx, &own, slowTimeout, "upload", offset, part); err != nil {
+		if _, err := call[bool](ctx, s, request{"upload", slowTimeout, []any{offset, part}, own}); err != nil {
 			return err
 		}
 	}
-	done, err := call[bool](ctx, &own, slowTimeout, "install",
-		epoch, position, b.shape.Bits, b.shape.Probes, b.shape.Keys, keys, b.ones)
+	done, err := call[bool](ctx, s, request{"install", slowTimeout,
+		[]any{epoch, position, b.shape.Bits, b.shape.Probes, b.shape.Keys, keys, b.ones}, own})
 	if err == nil && !done {
 		return errors.New("redis lost the log of added keys or part of the upload")
 	}
@@ -181,11 +247,23 @@ func (s *shared) install(ctx context.Context, epoch string, position int64, b *b
 // listen signals added whenever the log grows, until ctx ends. A message that
 // is lost only delays an Add until the next regular sync.
 func (s *shared) listen(ctx context.Context, added chan<- struct{}) {
-	subscription := s.client.Subscribe(ctx, s.channel)
-	defer subscription.Close()
-	for messages := subscription.Channel(); ; {
+	for ctx.Err() == nil {
+		s.listenTo(ctx, s.primary.Load(), added)
+	}
+}
+
+func (s *shared) listenTo(ctx context.Context, p *primary, added chan<- struct{}) {
+	var messages <-chan *redis.Message
+	if p.client != nil {
+		subscription := p.client.Subscribe(ctx, s.channel)
+		defer subscription.Close()
+		messages = subscription.Channel()
+	}
+	for {
 		select {
 		case <-ctx.Done():
+			return
+		case <-p.replaced:
 			return
 		case <-messages:
 			wake(added)

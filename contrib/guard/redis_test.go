@@ -1,11 +1,9 @@
 package guard
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -42,17 +40,23 @@ func TestCluster(t *testing.T) {
 func TestSentinelLeadsToThePrimary(t *testing.T) {
 	t.Parallel()
 	primary := startRedis(t)
-	replica := startRedis(t, "--replicaof", "127.0.0.1", primary.port)
-	eventually(t, "the replica follows", func() bool {
-		return strings.Contains(replica.Info(t.Context(), "replication").Val(), "master_link_status:up")
-	})
-	config := filepath.Join(t.TempDir(), "sentinel.conf")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "sentinel monitor main 127.0.0.1 %s 1\n", primary.port), 0o600))
-	sentinel := startRedis(t, config, "--sentinel")
+	startReplica(primary)
+	sentinel := startSentinel(primary, 1)
 	eventually(t, "the sentinel knows the replica", func() bool {
 		return strings.Contains(sentinel.Do(t.Context(), "SENTINEL", "REPLICAS", "main").String(), "master-link-status:ok")
 	})
-	requireEveryModeWorks(t, redis.UniversalOptions{Addrs: []string{sentinel.Options().Addr}, MasterName: "main", ReadOnly: true})
+	primary.do("ACL", "SETUSER", "guard", "on", ">secret", "~*", "&*", "+@all")
+	sentinel.do("ACL", "SETUSER", "asker", "on", ">other", "+hello", "+sentinel|get-master-addr-by-name", "+sentinel|myid", "+sentinel|sentinels")
+	requireEveryModeWorks(t, redis.UniversalOptions{
+		Addrs: []string{sentinel.addr()}, MasterName: "main", ReadOnly: true, DB: 1,
+		Username: "guard", Password: "secret", SentinelUsername: "asker", SentinelPassword: "other",
+	})
+	require.Contains(t, primary.Info(t.Context(), "keyspace").Val(), "db1:")
+
+	lost := (&world{t: t, mode: Recent}).start(func(o *Options) {
+		o.Redis = &redis.UniversalOptions{Addrs: []string{sentinel.addr()}, MasterName: "other"}
+	})
+	eventually(t, "a wrong name shows", func() bool { return strings.Contains(lost.Stats().LastError, `no primary named "other"`) })
 }
 
 // Since Redis 7, a new user has no channel unless it is given one.
@@ -67,10 +71,10 @@ func TestUserWithNoChannel(t *testing.T) {
 func TestBitAtARoundOffset(t *testing.T) {
 	t.Parallel()
 	const hash = 100_000_000 // which is also its first position
-	opts, err := Options{Mode: Central, Name: "test", Redis: &redis.UniversalOptions{Addrs: []string{startRedis(t).Options().Addr}}}.withDefaults()
+	opts, err := Options{Mode: Central, Name: "test", lease: time.Hour, Redis: &redis.UniversalOptions{Addrs: []string{startRedis(t).Options().Addr}}}.withDefaults()
 	require.NoError(t, err)
 	s := newShared(opts)
-	defer s.client.Close()
+	defer s.close()
 	start, err := s.append(t.Context(), hashList{1})
 	require.NoError(t, err)
 	shape := bloom.Shape{Bits: hash + 64, Probes: 2}

@@ -237,9 +237,7 @@ func TestLogOutrunsAGuard(t *testing.T) {
 		before := slow.view.Load()
 		keys := writer.write(25)
 		require.Less(t, w.redis.HLen(t.Context(), stateKey).Val(), int64(2*10+15), "the log is trimmed")
-		answer, err := writer.shared.checkRecent(t.Context(), before.epoch, before.position, bloom.Hash(keys[0]))
-		require.NoError(t, err)
-		require.Equal(t, unsure, answer)
+		require.Equal(t, unsure, writer.askRecent(before.epoch, before.position, bloom.Hash(keys[0])))
 		slow.reset()
 		slow.requireRecovery(keys)
 	})
@@ -250,9 +248,7 @@ func TestKeyAddedTwiceStaysRecent(t *testing.T) {
 		n := w.ready(func(o *Options) { o.logKeys = 3 })
 		r, err := n.shared.append(t.Context(), hashList{7, 8, 7, 9})
 		require.NoError(t, err)
-		answer, err := n.shared.checkRecent(t.Context(), r.Epoch, 1, 7)
-		require.NoError(t, err)
-		require.Equal(t, maybe, answer)
+		require.Equal(t, maybe, n.askRecent(r.Epoch, 1, 7))
 	})
 }
 

@@ -28,6 +28,20 @@ func (g *Guard) syncLoop() {
 	}
 }
 
+// confirmLoop renews the primary's term when asked to, so that no sync has to wait for that.
+func (g *Guard) confirmLoop() {
+	for {
+		select {
+		case <-g.life.Done():
+			return
+		case <-g.wakeConfirm:
+		}
+		if err := g.shared.confirm(g.life); err != nil && g.life.Err() == nil {
+			g.counts.failed(err)
+		}
+	}
+}
+
 // sync applies the next part of the log.
 func (g *Guard) sync(ctx context.Context) error {
 	g.syncMu.Lock()
@@ -46,6 +60,9 @@ func (g *Guard) sync(ctx context.Context) error {
 		}
 		return err
 	}
+	if reply.Confirm {
+		wake(g.wakeConfirm)
+	}
 	g.noteBeats(reply)
 	v.formerKeys = v.keys()
 	if reply.Lost {
@@ -61,12 +78,15 @@ func (g *Guard) sync(ctx context.Context) error {
 			g.counts.lag.Store(reply.AgeMicros)
 		}
 	}
+	v.settled = reply.settled()
 	if g.opts.Mode == Central {
 		v.central = reply.Central
 	}
-	if g.opts.Mode != Broadcast || !reply.Lost && v.position == reply.Head {
-		// Counted from before the request, and cut short for clocks that run at different speeds.
-		v.leaseEnd = sent.Add(g.opts.lease * 9 / 10)
+	// A lease is counted from before the request.
+	if g.opts.Mode != Broadcast {
+		v.leaseEnd = sent.Add(g.opts.term())
+	} else if !reply.Lost && v.position == reply.Head {
+		v.leaseEnd = sent.Add(time.Duration(reply.TermMicros) * time.Microsecond)
 	}
 	if v.position < reply.Head || g.opts.Mode == Broadcast && (reply.Lost || len(reply.Hashes) > 0) {
 		wake(g.wakeSync) // for the rest, or to report the new position to waiting Adds
