@@ -14,6 +14,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -81,6 +82,25 @@ func TestEveryKindOfWriteNoticesADeletedDirectory(t *testing.T) {
 			require.ErrorContains(t, err, "has been deleted")
 			require.NotContains(t, err.Error(), "safe")
 			require.NoDirExists(t, dir)
+		})
+	}
+}
+
+func TestAFileThatMemoryCanReplaceIsMadeAgain(t *testing.T) {
+	for _, suffix := range []string{logSuffix, editsSuffix, "MANIFEST"} {
+		runOnFakeClock(t, suffix, func(t *testing.T) {
+			disk := faultfs.NewDisk()
+			db := openStore(t, tamis.Options{FS: disk})
+			putPairs(t, db, "a=1")
+			require.NoError(t, db.Flush())
+			putPairs(t, db, "b=2")
+			require.NoError(t, disk.Remove(testkit.Files(t, disk, storeDir, suffix)[0]))
+			time.Sleep(2 * time.Second)
+
+			require.ErrorIs(t, db.Put([]byte("refused"), nil), fs.ErrNotExist)
+			time.Sleep(time.Second)
+			putPairs(t, db, "c=3")
+			requirePairs(t, openStore(t, tamis.Options{FS: disk.Kill()}), "a=1", "b=2", "c=3")
 		})
 	}
 }

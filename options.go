@@ -47,7 +47,7 @@ type Options struct {
 	// [vfs.NewMem] gives a store in memory.
 	FS vfs.FS
 	// Logger hears of background errors, and of recovery from them. The default
-	// is silent. Its handler must not call the store.
+	// is silent. Its handler must not call the store, and a slow one can hold up writers.
 	Logger *slog.Logger
 	// LockTimeout is how long Open waits for another writer to close the store, before
 	// it gives ErrLocked. By default it does not wait. Waiters get in in no fixed order.

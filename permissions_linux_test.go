@@ -111,6 +111,8 @@ func TestAUserOpensAStoreWhoseFilesAnotherHasMade(t *testing.T) {
 	require.NoError(t, unix.Setfsuid(65534))
 	defer func() { assert.NoError(t, unix.Setfsuid(0)) }()
 	db = openStoreAt(t, dir, tamis.Options{})
+	_, err := vfs.OS().Lock(filepath.Join(dir, "LOCK"), vfs.Shared)
+	require.ErrorIs(t, err, vfs.ErrLocked)
 	putPairs(t, db, "b=2")
 	requirePairs(t, db, "a=1", "b=2")
 	require.NoError(t, db.Close())

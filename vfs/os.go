@@ -53,7 +53,6 @@ func (osFS) List(dir string) ([]string, error) {
 // A place is where a file is, or is to be: at a path, or in a bound directory.
 type place interface {
 	open(flag int, perm fs.FileMode) (*os.File, error)
-	remove() error
 	// parent describes the directory that it is in.
 	parent() (fs.FileInfo, error)
 }
@@ -64,7 +63,6 @@ func (p pathPlace) open(flag int, perm fs.FileMode) (*os.File, error) {
 	return openFile(string(p), flag, perm)
 }
 
-func (p pathPlace) remove() error                { return os.Remove(string(p)) }
 func (p pathPlace) parent() (fs.FileInfo, error) { return os.Stat(filepath.Dir(string(p))) }
 
 // osFile keeps os.File's ReadAt and WriteAt. On Unix they are pread and pwrite,

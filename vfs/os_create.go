@@ -11,14 +11,7 @@ const (
 	ownerReadWrite fs.FileMode = 0o600
 )
 
-func create(p place) (File, error) {
-	f, err := openOrCreate(p, os.O_TRUNC)
-	// Another user of a shared directory may have left the file, and kept it to themselves.
-	if errors.Is(err, fs.ErrPermission) && p.remove() == nil {
-		f, err = openOrCreate(p, os.O_TRUNC)
-	}
-	return newOSFile(f, err)
-}
+func create(p place) (File, error) { return newOSFile(openOrCreate(p, os.O_TRUNC)) }
 
 // openOrCreate opens a file for writing. Only one that it has made itself changes hands,
 // so a link cannot lead it to give away some other file.

@@ -65,14 +65,14 @@ func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill fu
 	if err != nil {
 		return err
 	}
-	claim, err := t.dir.Lock()
+	handle, err := t.dir.Lock()
 	if errors.Is(err, errs.ErrLocked) {
 		return fmt.Errorf("%w: someone else is making a store in %s", errs.ErrLocked, t.Dir)
 	} else if err != nil {
 		return err
 	}
-	defer claim.Close()
-	t.dir = claim.Dir
+	defer handle.Close()
+	t.dir = handle.Dir
 
 	owned := false
 	defer func() {

@@ -97,6 +97,14 @@ func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
 // Current returns the present state. Its files may be deleted at any time, unless it is held.
 func (c *Catalog) Current() *State { return c.state.Load() }
 
+// Published returns the present state, once no new reader can get an older one. A job needs
+// that, or a snapshot that it does not know could still bring a retired range delete along.
+func (c *Catalog) Published() *State {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	return c.state.Load()
+}
+
 // Hold returns the present state, held.
 func (c *Catalog) Hold() *State {
 	for {
@@ -112,6 +120,9 @@ func (c *Catalog) Manifest(s *State) *manifest.Manifest {
 	m.Options, m.Unknown = c.journal.header.Options, c.journal.header.Unknown
 	return m
 }
+
+// EditsID returns the number of the file that edits are being appended to, or 0.
+func (c *Catalog) EditsID() uint64 { return c.journal.openEditsID.Load() }
 
 // ManifestBytes returns how much has been written to the manifest's files.
 func (c *Catalog) ManifestBytes() int64 { return c.journal.writtenBytes.Load() }

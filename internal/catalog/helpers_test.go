@@ -35,7 +35,7 @@ func dirOn(files vfs.FS) storedir.Dir { return storedir.Dir{FS: files, Path: "st
 func newDisk(t *testing.T) *faultfs.Disk {
 	t.Helper()
 	disk := faultfs.NewDisk()
-	lock, err := dirOn(disk).ClaimWriter(false, 0)
+	lock, err := dirOn(disk).OpenWriter(false, 0)
 	require.NoError(t, err)
 	require.NoError(t, lock.Close())
 	return disk

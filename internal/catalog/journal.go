@@ -27,6 +27,7 @@ type journal struct {
 	snapshotBytes int64       // 0 at first and after a failure: a snapshot comes next
 	unvouched     bool        // no later record shows that the last edit was synced
 
+	openEditsID  atomic.Uint64 // editsID while edits is not nil, and else 0
 	writtenBytes atomic.Int64
 }
 
@@ -97,6 +98,7 @@ func (j *journal) appendEdit(record []byte, newFiles bool) error {
 			return err
 		}
 		j.edits = edits
+		j.openEditsID.Store(j.editsID)
 	}
 	if newFiles {
 		if err := j.dir.Sync(); err != nil {
@@ -139,4 +141,5 @@ func (j *journal) close() {
 		_ = j.edits.Close() // all that counts in it is synced
 	}
 	j.edits, j.snapshotBytes = nil, 0
+	j.openEditsID.Store(0)
 }

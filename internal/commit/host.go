@@ -6,9 +6,9 @@ import "github.com/tamisdb/tamis/internal/tombstone"
 // Charge, ShowDeletes and Written run under its locks, and must not wait for long.
 type Host interface {
 	// Charge is told that a write is about to bring the active layer to size, which is
-	// step bytes more than it was last told. It reports whether writers must Pause
+	// addedBytes more than it was last told. It reports whether writers must Pause
 	// first, and the size at which the layer is full. A rotation calls it with zeros.
-	Charge(size, step int64) (mustPause bool, layerBytes int64)
+	Charge(size, addedBytes int64) (mustPause bool, layerBytes int64)
 	// Pause runs while all writers are held back. It returns when they may go
 	// on, or the store fails or closes.
 	Pause()

@@ -35,7 +35,7 @@ type Engine struct {
 	// Fixed at Open.
 	Config  Config
 	Dir     storedir.Dir // the one that was opened, wherever it is now
-	claim   io.Closer
+	handle  io.Closer
 	cache   *sstable.Cache
 	files   *filepool.Pool
 	ledger  *ledger.Ledger
@@ -56,11 +56,11 @@ type Engine struct {
 
 // Open opens or creates the store.
 func Open(config Config) (*Engine, error) {
-	claim, err := claimDir(&config)
+	handle, err := openDir(&config)
 	if err != nil {
 		return nil, err
 	}
-	e := newEngine(config, claim)
+	e := newEngine(config, handle)
 	if err := e.start(); err != nil {
 		e.endLife(err)
 		_ = e.release() // the first error says more
@@ -69,20 +69,20 @@ func Open(config Config) (*Engine, error) {
 	return e, nil
 }
 
-func claimDir(config *Config) (*storedir.Claim, error) {
+func openDir(config *Config) (*storedir.Handle, error) {
 	dir := storedir.Dir{FS: config.FS, Path: config.Dir}
 	if config.ReadOnly {
-		return dir.ClaimReader()
+		return dir.OpenReader()
 	}
-	return dir.ClaimWriter(config.MustExist, config.LockTimeout)
+	return dir.OpenWriter(config.MustExist, config.LockTimeout)
 }
 
-func newEngine(config Config, claim *storedir.Claim) *Engine {
-	e := &Engine{Config: config, reads: new(readCounters), Dir: claim.Dir, claim: claim}
+func newEngine(config Config, handle *storedir.Handle) *Engine {
+	e := &Engine{Config: config, reads: new(readCounters), Dir: handle.Dir, handle: handle}
 	e.life, e.endLife = context.WithCancelCause(context.Background())
 	e.cache = sstable.NewCache(config.MemoryBytes, 0)
 	e.ledger = ledger.New(config.budget(), e.cache)
-	e.files = filepool.New(claim.FS, config.openTables())
+	e.files = filepool.New(handle.FS, config.openTables())
 	e.upkeep.changed, e.upkeep.unpinned, e.upkeep.used = monitor.NewBell(), monitor.NewBell(), monitor.NewBell()
 	e.reportPending.Store(true) // what Open itself does is no news
 	return e
@@ -163,7 +163,7 @@ func (e *Engine) release() error {
 		e.catalog.Close()
 	}
 	e.ledger.Close()
-	return e.claim.Close()
+	return e.handle.Close()
 }
 
 // Closed reports whether Close has started.

@@ -68,15 +68,16 @@ func (e *Engine) rotate(ctx context.Context) (uint64, error) {
 // flushLoop flushes frozen layers, and after a failure tries to resume until it can.
 func (e *Engine) flushLoop() {
 	for {
-		var failed bool
+		var failure error
 		err := e.mu.Await(e.life, func() (bool, error) {
-			failed = e.health.failure != nil
-			return failed || e.view.Load().oldestFrozen() != nil, nil
+			failure = e.health.failure
+			return failure != nil || e.view.Load().oldestFrozen() != nil, nil
 		})
 		switch {
 		case err != nil || e.closed.Load():
 			return
-		case failed:
+		case failure != nil:
+			e.Commits.Refuse(failure) // the last resume may have taken the refusal back
 			e.keepResuming()
 		default:
 			if err := e.flushOldest(); err != nil {

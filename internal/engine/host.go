@@ -10,9 +10,9 @@ import (
 // host is the engine's side of the commit pipeline.
 type host struct{ *Engine }
 
-func (e host) Charge(size, step int64) (mustPause bool, layerBytes int64) {
+func (e host) Charge(size, addedBytes int64) (mustPause bool, layerBytes int64) {
 	layerBytes = e.rebalance()
-	return step > 0 && e.jobs.Charge(size, step, layerBytes), layerBytes
+	return addedBytes > 0 && e.jobs.Charge(size, addedBytes, layerBytes), layerBytes
 }
 
 func (e host) Pause() { e.jobs.Pause() }

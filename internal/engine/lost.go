@@ -11,18 +11,26 @@ import (
 // An open file takes writes and syncs after it has been deleted. So the store has to look
 // for itself whether its files are still there.
 
-// checkDirectory looks for the manifest and the active log, which any clean-up of the directory would take.
+// checkDirectory looks for the manifest, and for the files that are being appended to.
 func (e *Engine) checkDirectory() error {
 	for {
-		logID := e.view.Load().activeLogID()
-		if logID == 0 {
-			return nil // writes are refused already
-		}
-		err := e.Dir.Require(storedir.ManifestName, storedir.FileName(logID, storedir.LogSuffix))
-		if err == nil || logID == e.view.Load().activeLogID() { // or else a flush may have deleted that log
+		names := e.vitalNames()
+		err := e.Dir.Require(names...)
+		if err == nil || slices.Equal(names, e.vitalNames()) { // or else the store itself may have deleted one
 			return err
 		}
 	}
+}
+
+func (e *Engine) vitalNames() []string {
+	names := []string{storedir.ManifestName}
+	if id := e.view.Load().activeLogID(); id != 0 {
+		names = append(names, storedir.FileName(id, storedir.LogSuffix))
+	}
+	if id := e.catalog.EditsID(); id != 0 {
+		names = append(names, storedir.FileName(id, storedir.EditsSuffix))
+	}
+	return names
 }
 
 // findLostTable looks for all tables. The other files can be made again from memory.
@@ -54,7 +62,7 @@ func (e *Engine) findLostFile() error {
 	if err := e.findLostTable(); err != nil {
 		return err
 	}
-	names := []string{storedir.ManifestName}
+	names := e.vitalNames()
 	for _, l := range e.view.Load().layers {
 		names = append(names, storedir.FileName(l.logID, storedir.LogSuffix))
 	}

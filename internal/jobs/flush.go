@@ -46,7 +46,7 @@ func (s *Scheduler) Flush(m *Memtable) error {
 	place := &pick.Claim{Span: m.Span}
 	if m.Keys > 0 {
 		plan := picker.PlaceFlush(m.Span, m.Bytes, uint64(m.Keys))
-		v := s.config.Catalog.Current().Version
+		v := s.config.Catalog.Published().Version
 		horizon := s.config.Horizon()
 		var err error
 		tables, err = s.config.Writer.Flush(plan, m, v, &horizon)

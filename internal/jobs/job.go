@@ -104,7 +104,7 @@ func (s *Scheduler) prepare(j *job) (err error) {
 func (s *Scheduler) runStep(j *job, step *Step, vintage uint64) error {
 	start := time.Now()
 	// The version comes first, so that the horizon has every snapshot that is older than it.
-	v := s.config.Catalog.Current().Version
+	v := s.config.Catalog.Published().Version
 	horizon := s.config.Horizon()
 	outputs, err := s.config.Writer.Merge(j.ctx, j.Plan, step, v, &horizon)
 	if err != nil {

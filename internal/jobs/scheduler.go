@@ -243,8 +243,9 @@ func (s *Scheduler) workerLimit() int {
 // Writers wait for level 0, and that waits for level 1. All other jobs take turns, oldest
 // first. If each upper level went first, a deep job would keep its claim and never run.
 func (s *Scheduler) nextInLine() (next *job, above int) {
+	goesBefore := func(j, older *job) bool { return j.Top <= 1 && j.Top < older.Top }
 	for _, j := range s.jobs {
-		if j.hasStepsToStart() && (next == nil || j.Top < min(next.Top, 2)) {
+		if j.hasStepsToStart() && (next == nil || goesBefore(j, next)) {
 			next = j
 		}
 	}

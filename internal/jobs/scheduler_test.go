@@ -259,6 +259,64 @@ func TestFailedJobsBackOff(t *testing.T) {
 	})
 }
 
+func TestFailuresOfOneRoundDoubleTheDelayOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := untidyStore(t, twoCores, manyJobsKeys)
+		run := s.catalog.Current().Level(version.LastLevel)
+		s.mu.Update(func() {
+			for table := range run.Tables(0, 30) {
+				s.noteTrouble(&ReadError{table, errDisk})
+			}
+			assert.Equal(t, minRetryTime, s.retryIfDue())
+		})
+	})
+}
+
+func TestAStoppedWriterGetsNoErrorWhoseCauseIsGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStore(t, twoCores, manyJobsKeys)
+		mended := time.Now().Add(time.Hour)
+		s.model.beforeMerge = func(context.Context, *pick.Plan, *Step) error {
+			if time.Now().Before(mended) {
+				return errDisk
+			}
+			return nil
+		}
+		s.Start()
+		for range 1 + Level0Stop {
+			require.NoError(t, s.writeMemtable(4))
+		}
+		s.flushing.Wait()
+		time.Sleep(time.Until(mended) - 2*hurriedRetryTime)
+		require.ErrorIs(t, s.AwaitRoom(t.Context(), true), errDisk)
+		time.Sleep(time.Until(mended) - time.Millisecond) // the hurried retry fails too, and the next is far off
+		time.Sleep(2 * hurriedRetryTime)
+		require.NoError(t, s.AwaitRoom(t.Context(), true))
+	})
+}
+
+// Otherwise a job could drop or renumber what a snapshot of the older version needs, and not know of that snapshot.
+func TestNoJobStartsOnAVersionThatReadersLack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := untidyStore(t, twoCores, oneJobKeys)
+		shown := make(chan struct{})
+		s.publish = func() { <-shown }
+		go s.catalog.Revise(new(version.Levels))
+		synctest.Wait()
+
+		g, before := s.holdSteps(), s.catalog.NewID()
+		s.Start()
+		assert.NoError(t, s.writeMemtable(4))
+		assert.Empty(t, g.waiting())
+		assert.Equal(t, before+2, s.catalog.NewID(), "only the next log has got a number, and no table")
+		close(shown)
+		require.NotEmpty(t, g.waiting())
+		g.open()
+		s.flushing.Wait()
+		s.settle()
+	})
+}
+
 func TestDamagedTableIsTriedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		on := twoCores

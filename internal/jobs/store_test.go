@@ -49,6 +49,7 @@ type store struct {
 	machine machine
 	model   *model
 	catalog *catalog.Catalog
+	publish func() // stands for showing a new version to readers
 
 	seq         uint64
 	flushing    sync.WaitGroup
@@ -69,12 +70,13 @@ func newStore(t *testing.T, on machine, keys uint64) *store {
 	require.NoError(t, dir.CreateStore(empty, storedir.ManifestTemporaryName))
 	empty.Log = 1
 
+	s := &store{t: t, machine: on, model: m, publish: func() {}}
 	cache, unexpected := sstable.NewCache(0, 0), func(err error) { t.Error(err) }
 	m.catalog = catalog.New(catalog.Config{
-		Dir: dir, Files: filepool.New(m, 1), Cache: cache, MinEditsBytes: 64 << 10, Publish: func(*catalog.State) {},
+		Dir: dir, Files: filepool.New(m, 1), Cache: cache, MinEditsBytes: 64 << 10, Publish: func(*catalog.State) { s.publish() },
 		OldestTransaction: func() uint64 { return entry.MaxSeq }, Failed: unexpected, DeleteFailed: unexpected,
 	}, empty, nil)
-	s := &store{t: t, machine: on, model: m, catalog: m.catalog}
+	s.catalog = m.catalog
 	s.Scheduler = New(Config{
 		Catalog: m.catalog, Writer: m, Workers: on.workers,
 		Ledger:  ledger.New(ledger.Budget{Bytes: on.memoryBytes, MemtableBytes: on.memtableBytes}, cache),

@@ -1,22 +1,15 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/pace"
-	"github.com/tamisdb/tamis/internal/pick"
-	"github.com/tamisdb/tamis/internal/version"
 )
 
 const (
-	// writersShare of what a lagging compaction clears goes to writers.
-	writersShare = 0.25
-
 	// A slowdown is short, and only a full level 0 or a second full memtable stops writers.
 	// So they may always fill a memtable in this time, and write this many bytes a second.
 	maxFillTime = 25 * time.Second
@@ -54,13 +47,13 @@ func (t *throttle) flushed(memtableBytes, tableBytes int64) {
 	}
 }
 
-// Charge takes step bytes from the bucket, for a write that brings the memtable to
+// Charge takes addedBytes from the bucket, for a write that brings the memtable to
 // activeBytes of layerBytes. It reports whether writers must Pause first.
-func (s *Scheduler) Charge(activeBytes, step, layerBytes int64) (mustPause bool) {
+func (s *Scheduler) Charge(activeBytes, addedBytes, layerBytes int64) (mustPause bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.throttle.activeBytes, s.throttle.layerBytes = activeBytes-step, layerBytes
-	pause, _ := s.take(step)
+	s.throttle.activeBytes, s.throttle.layerBytes = activeBytes-addedBytes, layerBytes
+	pause, _ := s.take(addedBytes)
 	return pause > 0
 }
 
@@ -105,11 +98,14 @@ func (s *Scheduler) AwaitRoom(ctx context.Context, writer bool) error {
 	start := time.Now()
 	var cause *Stall
 	err := s.mu.Await(ctx, func() (bool, error) {
+		if s.level0IsAtLimit() { // so that no writer gets an error whose cause is long gone
+			s.hurryRetry()
+			s.retryIfDue()
+		}
 		present, err := s.stop()
 		if present != nil {
 			cause = present
 			s.noteHeldBack(cause)
-			s.hurryRetry()
 		}
 		return present == nil, err
 	})
@@ -134,12 +130,16 @@ func (s *Scheduler) stop() (*Stall, error) {
 	switch {
 	case s.suspended != nil:
 		return nil, s.suspended
-	case len(s.config.Catalog.Current().Level0) >= Level0Stop:
+	case s.level0IsAtLimit():
 		return &s.counters.CompactionStops, s.stuck()
 	case s.throttle.frozen > 0:
 		return &s.counters.MemtableStops, nil
 	}
 	return nil, nil
+}
+
+func (s *Scheduler) level0IsAtLimit() bool {
+	return len(s.config.Catalog.Current().Level0) >= Level0Stop
 }
 
 // noteHeldBack gives compaction the core that writers are not using.
@@ -168,53 +168,4 @@ func (s *Scheduler) take(bytes int64) (pause time.Duration, cause *Stall) {
 	}
 	rate = max(rate, float64(t.layerBytes)/maxFillTime.Seconds(), minRate)
 	return t.bucket.Take(bytes, rate, time.Now()), cause
-}
-
-// compactionDebts returns none unless a job runs: what cannot be cleared must not hold writers back.
-func (s *Scheduler) compactionDebts() (debts []pace.Debt) {
-	if len(s.jobs) == 0 {
-		return nil
-	}
-	t, v, policy := &s.throttle, s.config.Catalog.Current().Version, s.policy()
-	yield := cmp.Or(t.flushYield, 0.5)
-	unflushed := float64(t.activeBytes + int64(t.frozen)*t.layerBytes)
-	// All three sizes are bytes of tables.
-	owe := func(room, excess float64, work int64) {
-		debts = append(debts, pace.Debt{
-			RoomBytes: room/yield - unflushed, ShareBytes: writersShare * excess / yield,
-			Takes: t.mergeSpeed.Time(work) / time.Duration(max(s.workers, 1)), Elapsed: time.Since(t.progressed),
-		})
-	}
-	flushBytes := float64(t.layerBytes) * yield
-
-	var done, left int64
-	for _, j := range s.jobs {
-		done += j.doneBytes
-		left += j.size.Bytes - j.doneBytes
-	}
-	// One more memtable fits. It is kept for work that is late, and fills at the least rate.
-	level0Room := float64(Level0Stop-len(v.Level0)) * flushBytes
-	if i := slices.IndexFunc(s.jobs, func(j *job) bool { return j.Top == 0 }); i >= 0 {
-		owe(level0Room, 0, s.jobs[i].size.Bytes-s.jobs[i].doneBytes)
-	} else if len(v.Level0) >= policy.Level0Tables {
-		// Any job may be in its way, and so may one that has yet to start. Half the room is kept for that.
-		owe(level0Room/2, 0, left+version.SizeOf(v.Level0).Bytes)
-	}
-
-	// A level may carry twice what it should.
-	for _, a := range policy.Arrears(v) {
-		allowed := max(float64(a.AllowedBytes), level0Tables*flushBytes)
-		owe(2*allowed-float64(a.UpperBytes), float64(a.UpperBytes), a.UpperBytes+a.LevelBytes)
-	}
-
-	dead := float64(v.Totals.DeadBytes)
-	allowed := pick.MaxWaste * max(float64(v.Totals.Bytes)-dead, pick.MinStoreFlushes*flushBytes)
-	// While level 0 is merged it is there twice, in the place of what was dead.
-	waste := max(dead, float64(version.SizeOf(v.Level0).Bytes))
-	if waste > allowed/2 {
-		// Waste goes only as a job ends, but writers have had their share of the part that is done.
-		work := max(v.Totals.Bytes-done, left)
-		owe(allowed-waste, waste*float64(work)/float64(work+done), work)
-	}
-	return debts
 }

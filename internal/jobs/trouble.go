@@ -57,7 +57,7 @@ func (s *Scheduler) noteTrouble(err error) {
 	} else {
 		t.paused = true
 	}
-	if !damaged {
+	if !damaged && t.retryAt.IsZero() { // all failures of one round count as one
 		t.delay = min(max(2*t.delay, minRetryTime), maxRetryTime)
 		t.retryAt = t.failedAt.Add(t.delay)
 	}

@@ -16,7 +16,8 @@ type Claim struct {
 // Conflicts reports whether the claims have a key of a level in common. Level 0 is claimed only whole.
 func (c Claim) Conflicts(other Claim) bool {
 	sharesLevel := c.Top <= other.Target && other.Top <= c.Target
-	return sharesLevel && (c.Top+other.Top == 0 || c.Span.Overlaps(other.Span))
+	sharesLevel0 := c.Top == 0 && other.Top == 0
+	return sharesLevel0 || sharesLevel && c.Span.Overlaps(other.Span)
 }
 
 // Picker plans jobs on one version.
@@ -54,6 +55,14 @@ type merge struct {
 }
 
 func (m *merge) size() version.Size { return m.upper.Plus(m.lower) }
+
+// beats prefers the deeper merge, and then the higher score.
+func (m *merge) beats(other *merge) bool {
+	if m.target != other.target {
+		return m.target > other.target
+	}
+	return m.score > other.score
+}
 
 // isFree reports whether the merge is one table that only changes its level.
 func (m *merge) isFree() bool { return m.size().Tables == 1 && m.target > m.top }
@@ -153,109 +162,12 @@ func (p *Picker) deepestDue(options []merge, goal int) *merge {
 	return nil
 }
 
-// level0IsFull counts tables, and in a busy store bytes too: a merge holds all of level 0 twice.
-func (p *Picker) level0IsFull() bool {
-	level0, all := version.SizeOf(p.version.Level0), p.version.Totals.Size
-	if level0.Tables >= min(p.Level0Tables, p.Level0Urgent) {
-		return true
-	}
-	flushBytes := level0.Bytes / int64(max(level0.Tables, 1))
-	nextIsTooMany := float64(level0.Bytes+flushBytes) >= MaxWaste*float64(all.Bytes-all.DeadBytes)
-	return !p.Quiet && nextIsTooMany && all.Bytes >= MinStoreFlushes*flushBytes
-}
-
 // goalOf returns the deepest level that the options could reach, once no other job is in their way.
 func goalOf(options []merge, end obstacle) int {
 	if len(options) == 0 || end == claimed {
 		return version.NumLevels
 	}
 	return options[len(options)-1].target
-}
-
-// level0Seeds returns all of level 0 or, if some table is set aside, the ones under
-// it. If there are none, it returns that table, which has to move out of the way.
-func (p *Picker) level0Seeds() []*version.Table {
-	tables := p.version.Level0
-	for i, t := range slices.Backward(tables) {
-		if p.isSetAside(t) {
-			return tables[min(i+1, len(tables)-1):]
-		}
-	}
-	return tables
-}
-
-// Level0 returns the job for level 0 if one is due, or one that makes room for it. With lastResort it may be too large.
-func (p *Picker) Level0(lastResort bool) *Plan {
-	seeds := p.level0Seeds()
-	if len(seeds) == 0 {
-		return nil
-	}
-	options, end := p.options(0, seeds, lastResort || p.NoSplits)
-	m := p.deepestDue(options, goalOf(options, end))
-	var plan *Plan
-	switch {
-	case m != nil && (!p.Quiet || end != tooLarge):
-		plan = p.plan(m, true)
-	case m == nil && !p.level0IsFull():
-	case len(options) > 0:
-		// It has to leave, or the rest of its way takes further jobs. So this one is to be cheap.
-		options[0].score = 1
-		plan = p.plan(&options[0], true)
-	case end == tooLarge && p.isUrgent(): // until then, jobs that are due may make room for less
-		plan = p.makeRoom(version.SpanOf(seeds))
-	}
-	if plan != nil && p.isUrgent() {
-		plan.Score = math.Inf(1)
-	}
-	return plan
-}
-
-func (p *Picker) isUrgent() bool { return len(p.version.Level0) >= p.Level0Urgent }
-
-// level0Waits reports whether level 0 is urgent, and another job is in its way.
-func (p *Picker) level0Waits() bool {
-	seeds := p.level0Seeds()
-	if len(seeds) == 0 || !p.isUrgent() {
-		return false
-	}
-	options, end := p.options(0, seeds, false)
-	return len(options) == 0 && end == claimed
-}
-
-// makeRoom returns a job that takes some of a span out of level 1, whatever that gains.
-func (p *Picker) makeRoom(span version.Span) *Plan {
-	from, to := p.version.Level(1).Overlap(span)
-	for position := from; position < min(to, from+seedsPerCall); position++ {
-		if plan := p.shortestWayOut(position, to); plan != nil {
-			plan.Score = 1
-			return plan
-		}
-	}
-	return nil
-}
-
-// shortestWayOut takes as many tables of level 1 as it can, from one position up to another, to the
-// next level. A deeper merge would keep level 0 waiting long, and free little of level 1.
-func (p *Picker) shortestWayOut(from, to int) *Plan {
-	var seeds []*version.Table
-	var widest *merge
-	for t := range p.version.Level(1).Tables(from, to) {
-		seeds = append(seeds, t)
-		options, _ := p.options(1, seeds, false)
-		if len(options) == 0 || widest != nil && (widest.isFree() || p.isSetAside(t)) {
-			break
-		}
-		widest = &options[0]
-	}
-	if widest != nil {
-		return p.plan(widest, true)
-	}
-	_, end := p.options(1, seeds, false)
-	if end == claimed || p.isSetAside(seeds[0]) {
-		return nil
-	}
-	plan, _ := p.splitOrForce(1, seeds[0])
-	return plan
 }
 
 // From returns the job that starts with the table at a position in a level from 1
@@ -284,7 +196,7 @@ func (p *Picker) From(level, position int) (plan *Plan, waits bool) {
 		// Tables that have nothing to meet only move, one by one.
 		options = slices.DeleteFunc(options, func(m merge) bool { return m.lower.Tables == 0 })
 		wider := p.deepestDue(options, goal)
-		if wider != nil && (best == nil || wider.target > best.target || wider.target == best.target && wider.score >= best.score) {
+		if wider != nil && (best == nil || !best.beats(wider)) {
 			best = wider
 		}
 	}

@@ -48,7 +48,9 @@ func (p *Picker) plan(m *merge, mayMove bool) *Plan {
 		plan.Move = true // it stays in a run of the same size, so its filter stays right
 	} else {
 		p.takeInSmallNeighbours(plan)
-		plan.Move = mayMove && m.isFree() && plan.Size().Tables == 1 && suits(m.seeds[0].BitsPerKey, plan.BitsPerKey)
+		// Only a rewrite drops tombstones, and no other would come for them in the last level.
+		fits := m.seeds[0].Tombstones == 0 && suits(m.seeds[0].BitsPerKey, plan.BitsPerKey)
+		plan.Move = mayMove && m.isFree() && plan.Size().Tables == 1 && fits
 	}
 	plan.Bottom = p.version.SizeBeneath(plan.Target, plan.Span).Tables == 0
 	return plan

@@ -13,17 +13,17 @@ import (
 // ErrLost means that someone has taken the directory, or some of its files, from an open store.
 var ErrLost = errors.New("tamis: the store's directory was changed by another program")
 
-// bind returns a claim with no lock. OnOS says that the directory is the operating
+// bind returns a handle with no lock. OnOS says that the directory is the operating
 // system's, where other programs can get at it.
-func (d Dir) bind() (c *Claim, onOS bool, err error) {
-	c = &Claim{Dir: d}
+func (d Dir) bind() (h *Handle, onOS bool, err error) {
+	h = &Handle{Dir: d}
 	if binder, ok := d.FS.(vfs.Binder); ok {
 		bound, err := binder.Bind(d.Path)
 		if err != nil {
 			return nil, false, err
 		}
-		c.FS, c.held = bound, []io.Closer{bound}
-		return c, true, nil
+		h.FS, h.held = bound, []io.Closer{bound}
+		return h, true, nil
 	}
 	info, err := d.FS.Stat(d.Path)
 	if err != nil {
@@ -31,9 +31,9 @@ func (d Dir) bind() (c *Claim, onOS bool, err error) {
 	}
 	onOS = os.SameFile(info, info)
 	if onOS {
-		c.FS = &guardedFS{d.FS, d.Path, info}
+		h.FS = &guardedFS{d.FS, d.Path, info}
 	}
-	return c, onOS, nil
+	return h, onOS, nil
 }
 
 // Require returns ErrLost if one of the named files is known to be gone. Any other

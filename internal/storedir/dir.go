@@ -43,6 +43,10 @@ func (d Dir) List() ([]string, error) { return d.FS.List(d.Path) }
 // WriteFile creates or overwrites a small file.
 func (d Dir) WriteFile(name string, data []byte, sync bool) error {
 	file, err := d.FS.Create(d.Join(name))
+	// Another user of a shared store may have left it. The lock's file has to stay the one that is locked.
+	if errors.Is(err, fs.ErrPermission) && name != LockName && d.FS.Remove(d.Join(name)) == nil {
+		file, err = d.FS.Create(d.Join(name))
+	}
 	if err != nil {
 		return err
 	}

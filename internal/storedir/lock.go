@@ -18,33 +18,33 @@ import (
 const glancePatience = 10 * time.Second
 
 // Lock takes the writer's lock on a directory that exists, whatever it holds.
-func (d Dir) Lock() (*Claim, error) {
-	c, onOS, err := d.bind()
+func (d Dir) Lock() (*Handle, error) {
+	h, onOS, err := d.bind()
 	if err != nil {
 		return nil, err
 	}
-	err = c.lockFile()
+	err = h.lockFile()
 	if err == nil && onOS {
-		err = c.lockDirectory()
+		err = h.lockDirectory()
 	}
 	if errors.Is(err, vfs.ErrLocked) {
-		err = fmt.Errorf("%w: %s is open for writing in %s; a read-only open still works", errs.ErrLocked, d.Path, c.lockHolder())
+		err = fmt.Errorf("%w: %s is open for writing in %s; a read-only open still works", errs.ErrLocked, d.Path, h.lockHolder())
 	}
-	return c.closeOnError(err)
+	return h.closeOnError(err)
 }
 
 // lockFile sits out the glances of WriterPresent.
-func (c *Claim) lockFile() error {
+func (h *Handle) lockFile() error {
 	deadline := time.Now().Add(glancePatience)
 	for {
-		lock, err := c.FS.Lock(c.Join(LockName), vfs.Exclusive)
+		lock, err := h.FS.Lock(h.Join(LockName), vfs.Exclusive)
 		if err == nil {
-			c.held = append(c.held, lock)
+			h.held = append(h.held, lock)
 		}
 		if !errors.Is(err, vfs.ErrLocked) || time.Now().After(deadline) {
 			return err
 		}
-		if present, probeErr := c.WriterPresent(); present || probeErr != nil {
+		if present, probeErr := h.WriterPresent(); present || probeErr != nil {
 			return err
 		}
 		time.Sleep(time.Millisecond)
@@ -52,19 +52,19 @@ func (c *Claim) lockFile() error {
 }
 
 // lockDirectory keeps other writers out even if someone deletes the lock's file. Where
-// a directory cannot be locked, the claim lasts only as long as that file does.
-func (c *Claim) lockDirectory() error {
-	lock, err := c.FS.Lock(c.Path, vfs.Exclusive)
+// a directory cannot be locked, the handle lasts only as long as that file does.
+func (h *Handle) lockDirectory() error {
+	lock, err := h.FS.Lock(h.Path, vfs.Exclusive)
 	switch {
 	case err == nil:
-		c.held = append(c.held, lock)
+		h.held = append(h.held, lock)
 		return nil
 	case errors.Is(err, vfs.ErrLocked):
 		return err
 	}
-	info, err := c.FS.Stat(c.Join(LockName))
+	info, err := h.FS.Stat(h.Join(LockName))
 	if err == nil {
-		c.FS = &guardedFS{c.FS, c.Join(LockName), info}
+		h.FS = &guardedFS{h.FS, h.Join(LockName), info}
 	}
 	return err
 }
@@ -109,17 +109,17 @@ func (d Dir) lockHolder() string {
 	return strings.Trim(fmt.Sprintf("%q", text[:n]), `"`)
 }
 
-// Hold claims a directory for reading, with HoldFiles.
-func (d Dir) Hold() (*Claim, error) {
-	c, _, err := d.bind()
+// Hold opens a directory for reading, with HoldFiles.
+func (d Dir) Hold() (*Handle, error) {
+	h, _, err := d.bind()
 	if err != nil {
 		return nil, err
 	}
-	lock, err := c.HoldFiles()
+	lock, err := h.HoldFiles()
 	if lock != nil {
-		c.held = append(c.held, lock)
+		h.held = append(h.held, lock)
 	}
-	return c.closeOnError(err)
+	return h.closeOnError(err)
 }
 
 // HoldFiles keeps a writer from deleting any of the store's files, until the

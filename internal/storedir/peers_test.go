@@ -30,8 +30,8 @@ func TestAPeersStoreIsNamed(t *testing.T) {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(boltHead), 0o600))
 		}
 		d := storedir.Dir{FS: vfs.OS(), Path: filepath.Join(dir, tc.path)}
-		_, writerErr := d.ClaimWriter(false, 0)
-		_, readerErr := d.ClaimReader()
+		_, writerErr := d.OpenWriter(false, 0)
+		_, readerErr := d.OpenReader()
 		for _, err := range []error{writerErr, readerErr, d.RefusePeer()} {
 			require.ErrorIs(t, err, errs.ErrFormat)
 			require.ErrorContains(t, err, "is a "+tc.library+" store")

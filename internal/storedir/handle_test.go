@@ -17,16 +17,16 @@ import (
 
 func TestThereIsOneWriter(t *testing.T) {
 	_, d := newStore(t)
-	lock, err := d.ClaimWriter(true, 0)
+	lock, err := d.OpenWriter(true, 0)
 	require.NoError(t, err)
-	_, err = d.ClaimWriter(false, 0)
+	_, err = d.OpenWriter(false, 0)
 	require.ErrorIs(t, err, errs.ErrLocked)
 	require.ErrorContains(t, err, "another process")
 	d.SignLock()
-	_, err = d.ClaimWriter(false, 0)
+	_, err = d.OpenWriter(false, 0)
 	require.ErrorContains(t, err, fmt.Sprint("process ", os.Getpid()))
 	require.NoError(t, lock.Close())
-	_, err = d.ClaimWriter(true, 0)
+	_, err = d.OpenWriter(true, 0)
 	require.NoError(t, err)
 }
 
@@ -38,14 +38,14 @@ func TestReadersShowToTheWriter(t *testing.T) {
 		require.Equal(t, want, present)
 	}
 	requirePresent(false)
-	hold, err := d.ClaimReader()
+	hold, err := d.OpenReader()
 	require.NoError(t, err)
 	requirePresent(true)
 	require.NoError(t, hold.Close())
 	requirePresent(false)
 
 	require.NoError(t, d.FS.Remove(d.Join(storedir.ReadersName)))
-	hold, err = d.ClaimReader()
+	hold, err = d.OpenReader()
 	require.NoError(t, err)
 	require.NoError(t, hold.Close())
 }
@@ -58,9 +58,9 @@ func TestARefusedDirectoryIsLeftAlone(t *testing.T) {
 		_, err := d.Make()
 		require.NoError(t, err)
 		require.NoError(t, d.WriteFile(name, []byte("someone else's"), false))
-		_, err = d.ClaimWriter(storedir.Harmless(name), 0)
+		_, err = d.OpenWriter(storedir.Harmless(name), 0)
 		require.ErrorIs(t, err, want, name)
-		_, err = d.ClaimReader()
+		_, err = d.OpenReader()
 		require.ErrorIs(t, err, want, name)
 		names, err := d.List()
 		require.NoError(t, err)
@@ -71,7 +71,7 @@ func TestARefusedDirectoryIsLeftAlone(t *testing.T) {
 func TestMakingAStoreSurvivesAFailureAndAPowerCutAnywhere(t *testing.T) {
 	for failAt, calls := 1, 1; failAt <= calls+1; failAt++ {
 		disk, random := faultfs.NewDisk(), testkit.Rand(failAt)
-		lock, claimErr := dirOn(failingAt(disk, failAt, &calls)).ClaimWriter(false, 0)
+		lock, claimErr := dirOn(failingAt(disk, failAt, &calls)).OpenWriter(false, 0)
 		images := []*faultfs.Disk{disk}
 		for range 20 {
 			images = append(images, disk.PowerCut(random))
@@ -82,7 +82,7 @@ func TestMakingAStoreSurvivesAFailureAndAPowerCutAnywhere(t *testing.T) {
 			require.ErrorIs(t, claimErr, testkit.ErrInjected)
 		}
 		for _, image := range images {
-			_, err := dirOn(image).ClaimWriter(claimErr == nil, 0)
+			_, err := dirOn(image).OpenWriter(claimErr == nil, 0)
 			require.NoError(t, err, "failure at %d", failAt)
 			m, err := readWhole(dirOn(image))
 			require.NoError(t, err)

@@ -19,51 +19,51 @@ const maxLockPause = 50 * time.Millisecond
 
 var errUnfinished = errors.New("a store that is still being made, or whose making was cut short")
 
-// WorthWaiting reports whether an error of ClaimWriter may end when another writer does.
+// WorthWaiting reports whether an error of OpenWriter may end when another writer does.
 func WorthWaiting(err error) bool {
 	return errors.Is(err, errs.ErrLocked) || errors.Is(err, errUnfinished)
 }
 
-// A Claim is a Dir whose FS never reaches another directory, whatever becomes of the
+// A Handle is a Dir whose FS never reaches another directory, whatever becomes of the
 // path. It holds that, and any locks, until Close.
-type Claim struct {
+type Handle struct {
 	Dir
 	held []io.Closer
 }
 
 // Close lets go of the locks and the directory.
-func (c *Claim) Close() (err error) {
-	for _, held := range slices.Backward(c.held) {
+func (h *Handle) Close() (err error) {
+	for _, held := range slices.Backward(h.held) {
 		err = errors.Join(err, held.Close())
 	}
 	return err
 }
 
-// closeOnError returns the claim, or closes it if there is an error.
-func (c *Claim) closeOnError(err error) (*Claim, error) {
+// closeOnError returns the handle, or closes it if there is an error.
+func (h *Handle) closeOnError(err error) (*Handle, error) {
 	if err != nil {
-		_ = c.Close() // the first error says more
+		_ = h.Close() // the first error says more
 		return nil, err
 	}
-	return c, nil
+	return h, nil
 }
 
-// ClaimWriter takes the writer's lock, and waits up to timeout for it. Unless
+// OpenWriter takes the writer's lock, and waits up to timeout for it. Unless
 // mustExist, it makes a new store if there is none. It touches nothing in a
 // directory that it refuses.
-func (d Dir) ClaimWriter(mustExist bool, timeout time.Duration) (*Claim, error) {
+func (d Dir) OpenWriter(mustExist bool, timeout time.Duration) (*Handle, error) {
 	start := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, maxLockPause) {
-		claim, err := d.tryClaimWriter(mustExist)
+		handle, err := d.tryOpenWriter(mustExist)
 		left := timeout - time.Since(start)
 		if !WorthWaiting(err) || left <= 0 {
-			return claim, err
+			return handle, err
 		}
 		time.Sleep(min(pause/2+rand.N(pause/2), left)) // at random, so that waiters do not move in step
 	}
 }
 
-func (d Dir) tryClaimWriter(mustExist bool) (*Claim, error) {
+func (d Dir) tryOpenWriter(mustExist bool) (*Handle, error) {
 	exists, err := d.holdsStore()
 	switch {
 	case err != nil:
@@ -76,19 +76,19 @@ func (d Dir) tryClaimWriter(mustExist bool) (*Claim, error) {
 	if _, err := d.Make(); err != nil {
 		return nil, err
 	}
-	c, err := d.Lock()
+	h, err := d.Lock()
 	if err != nil {
 		return nil, err
 	}
-	exists, err = c.holdsStore() // someone else may just have made it
+	exists, err = h.holdsStore() // someone else may just have made it
 	if err == nil && !exists {
-		err = c.CreateStore(&manifest.Manifest{NextID: 1}, ManifestTemporaryName)
+		err = h.CreateStore(&manifest.Manifest{NextID: 1}, ManifestTemporaryName)
 	}
-	return c.closeOnError(err)
+	return h.closeOnError(err)
 }
 
-// ClaimReader is Hold for a directory that must hold a store.
-func (d Dir) ClaimReader() (*Claim, error) {
+// OpenReader is Hold for a directory that must hold a store.
+func (d Dir) OpenReader() (*Handle, error) {
 	exists, err := d.holdsStore()
 	switch {
 	case err != nil:
