@@ -141,7 +141,8 @@ func (c *Cuckoo) otherBucket(bucket, fingerprint uint64) uint64 {
 
 // findInBoth looks for want in the two buckets of a fingerprint.
 func (c *Cuckoo) findInBoth(bucket, fingerprint, want uint64) (slot uint64, ok bool) {
-	if slot, ok = c.find(bucket, want); ok {
+	slot, ok = c.find(bucket, want)
+	if ok {
 		return slot, true
 	}
 	return c.find(c.otherBucket(bucket, fingerprint), want)
@@ -221,7 +222,8 @@ func (c *Cuckoo) decode(d *decoder) {
 	c.capacity = d.number()
 	c.buckets = d.within("the number of buckets", 1, 1<<50)
 	c.fingerprintBits = d.within("the size of a fingerprint", minFingerprintBits, maxFingerprintBits)
-	if c.slots = d.words(c.size()); d.err != nil {
+	c.slots = d.words(c.size())
+	if d.err != nil {
 		return
 	}
 	for slot := range c.buckets * bucketSlots {

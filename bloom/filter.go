@@ -136,7 +136,8 @@ func (f *Filter) hashAndFetch(hashes []uint64, keys [][]byte) []uint64 {
 		return hashes
 	}
 	for _, hash := range hashes {
-		if hash = f.seeded(hash); f.shape.Layout == OneLine {
+		hash = f.seeded(hash)
+		if f.shape.Layout == OneLine {
 			lines.Prefetch(&f.words[f.lineNumber(hash)*lines.Words])
 			continue
 		}
@@ -173,7 +174,8 @@ func (f *Filter) Merge(other *Filter) error {
 		return fmt.Errorf("%w: one of them was never made or read", ErrMismatch)
 	}
 	a, b := f.shape, other.shape
-	if b.Keys = a.Keys; a != b {
+	b.Keys = a.Keys
+	if a != b {
 		return fmt.Errorf("%w: %v with %d bits, %d probes and seed %d against %v with %d bits, %d probes and seed %d",
 			ErrMismatch, a.Layout, a.Bits, a.Probes, a.Seed, b.Layout, b.Bits, b.Probes, b.Seed)
 	}

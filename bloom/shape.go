@@ -102,7 +102,8 @@ func ShapeForRate(layout Layout, keys uint64, falsePositiveRate float64) (Shape,
 	}
 	tooFew, enough := uint64(0), uint64(1)
 	for !meets(enough) {
-		if tooFew, enough = enough, 2*enough; enough > maxShapeBits/unit {
+		tooFew, enough = enough, 2*enough
+		if enough > maxShapeBits/unit {
 			return Shape{}, fmt.Errorf("%w: no %v filter holds %d keys at a rate of %g",
 				ErrInvalid, layout, keys, falsePositiveRate)
 		}

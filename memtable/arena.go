@@ -90,7 +90,8 @@ func (a *arena) visible(at ref, seq uint64) record {
 			return r
 		}
 		previous, jump, _ := r.links()
-		if at = previous; jump != previous && a.record(jump).seq() > seq {
+		at = previous
+		if jump != previous && a.record(jump).seq() > seq {
 			at = jump
 		}
 	}

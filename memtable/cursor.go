@@ -61,7 +61,8 @@ type reader struct {
 
 // load reports whether a key has a visible version, and makes it the current entry.
 func (r *reader) load(keyID uint32) bool {
-	if r.record = r.arena.visible(r.index.newestOf(keyID), r.seq); r.record != nil {
+	r.record = r.arena.visible(r.index.newestOf(keyID), r.seq)
+	if r.record != nil {
 		r.record.decode(&r.entry)
 	}
 	return r.record != nil
@@ -90,7 +91,8 @@ func (c *arrayCursor) Seek(key []byte) *entry.Entry {
 }
 
 func (c *arrayCursor) SeekBefore(key []byte) *entry.Entry {
-	if c.at = len(c.items); len(key) > 0 {
+	c.at = len(c.items)
+	if len(key) > 0 {
 		c.at = c.search(key)
 	}
 	return c.Prev()

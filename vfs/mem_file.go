@@ -90,7 +90,8 @@ func (d *memData) read(p []byte, offset int64) int {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	total := int(min(int64(len(p)), max(d.size-offset, 0)))
-	for p = p[:total]; len(p) > 0; {
+	p = p[:total]
+	for len(p) > 0 {
 		chunk, start := d.chunks[offset/chunkBytes], int(offset%chunkBytes)
 		n := min(len(p), chunkBytes-start)
 		copied := copy(p[:n], chunk[min(start, len(chunk)):])

@@ -78,7 +78,8 @@ func (r *Reader) Next() ([]byte, error) {
 			return nil, err
 		}
 		payload, err := r.unpack(record)
-		if r.offset += int64(len(record)); len(payload) > 0 || err != nil {
+		r.offset += int64(len(record))
+		if len(payload) > 0 || err != nil {
 			return payload, err
 		}
 	}

@@ -115,7 +115,8 @@ func (w *Writer) Sync() error {
 
 func (w *Writer) reserve() {
 	end := (w.size + min(max(w.size, 2*minReserveBytes), maxReserveBytes)) &^ (minReserveBytes - 1)
-	for w.reserved = max(w.reserved, w.size); w.reserved < end; {
+	w.reserved = max(w.reserved, w.size)
+	for w.reserved < end {
 		n := min(end-w.reserved, int64(len(zeros))-w.reserved%int64(len(zeros)))
 		w.write(zeros[:n], w.reserved)
 		w.reserved += n

@@ -50,7 +50,8 @@ func (c *chunk) sibling() *chunk {
 }
 
 func (c *chunk) reset() {
-	if c.data, c.count = c.data[:0], 0; cap(c.data) > c.maxData {
+	c.data, c.count = c.data[:0], 0
+	if cap(c.data) > c.maxData {
 		c.data = nil
 	}
 }

@@ -83,7 +83,8 @@ func (f *frameWriter) write(ctx context.Context, p []byte) error {
 		return context.Cause(ctx)
 	}
 	n, err := f.w.Write(p)
-	if f.offset += int64(n); err == nil && n < len(p) {
+	f.offset += int64(n)
+	if err == nil && n < len(p) {
 		err = io.ErrShortWrite
 	}
 	if err != nil {
@@ -138,7 +139,8 @@ func (f *frameReader) damage(cause string) error { return errs.Corrupt(f.name, f
 func (f *frameReader) read(n int64) ([]byte, error) {
 	f.stored.Reset()
 	got, err := f.stored.ReadFrom(io.LimitReader(f.r, n))
-	switch f.offset += got; {
+	f.offset += got
+	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read %s at offset %d: %w", f.name, f.offset, err)
 	case got < n:
@@ -154,7 +156,8 @@ func (f *frameReader) readFrame() error {
 		return err
 	}
 	length := int64(le.Uint32(field))
-	if f.sum = codec.Checksum(f.sum, field); length > int64(snappy.MaxEncodedLen(f.putsBytes)) {
+	f.sum = codec.Checksum(f.sum, field)
+	if length > int64(snappy.MaxEncodedLen(f.putsBytes)) {
 		return f.damage("a frame's length is past the limit")
 	}
 	frame, err := f.read(length + 4)
@@ -162,7 +165,8 @@ func (f *frameReader) readFrame() error {
 		return err
 	}
 	payload := frame[:length]
-	switch f.sum = codec.Checksum(f.sum, payload); {
+	f.sum = codec.Checksum(f.sum, payload)
+	switch {
 	case f.sum != le.Uint32(frame[length:]):
 		return f.damage("a frame fails its checksum, or is out of place")
 	case length == 0:

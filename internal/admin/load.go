@@ -95,7 +95,8 @@ func (l *Loader) startSpill() (err error) {
 		s.chunk.sort()
 		s.run, s.err = l.writeRun(l.ctx, s.chunk.stream(nil, 0))
 	})
-	if l.spills = append(l.spills, s); len(l.spills) <= maxSpills {
+	l.spills = append(l.spills, s)
+	if len(l.spills) <= maxSpills {
 		l.chunk = s.chunk.sibling()
 		return nil
 	}
@@ -107,7 +108,8 @@ func (l *Loader) startSpill() (err error) {
 func (l *Loader) awaitSpill() (*chunk, error) {
 	s := l.spills[0]
 	s.done.Wait()
-	if l.spills = slices.Delete(l.spills, 0, 1); s.err != nil {
+	l.spills = slices.Delete(l.spills, 0, 1)
+	if s.err != nil {
 		return nil, s.err
 	}
 	s.chunk.reset()

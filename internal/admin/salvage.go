@@ -69,7 +69,8 @@ func (s *salvage) Next() *entry.Entry {
 		if s.inGap { // this key's newer versions may have been in it
 			s.endGap(keys.After(e.Key))
 		}
-		if s.next = append(append(s.next[:0], e.Key...), 0); s.err == nil {
+		s.next = append(append(s.next[:0], e.Key...), 0)
+		if s.err == nil {
 			return s.renumber(e)
 		}
 	}

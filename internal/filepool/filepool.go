@@ -47,7 +47,8 @@ func (f *File) Name() string { return f.name }
 
 // ReadAt implements io.ReaderAt.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
-	if f.mu.RLock(); f.handle == nil {
+	f.mu.RLock()
+	if f.handle == nil {
 		f.mu.RUnlock()
 		if err := f.openAndLock(); err != nil {
 			return 0, err
@@ -87,7 +88,8 @@ func (f *File) openAndLock() error {
 
 func (p *Pool) victim() int {
 	for range len(p.open) {
-		if p.hand = (p.hand + 1) % len(p.open); !p.open[p.hand].used.Swap(false) {
+		p.hand = (p.hand + 1) % len(p.open)
+		if !p.open[p.hand].used.Swap(false) {
 			break
 		}
 	}
@@ -108,7 +110,8 @@ func (f *File) Retire() {
 	p := f.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if f.retired = true; f.handle != nil {
+	f.retired = true
+	if f.handle != nil {
 		p.closeAt(slices.Index(p.open, f))
 	}
 }
@@ -117,7 +120,8 @@ func (f *File) Retire() {
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.closed = true; len(p.open) > 0; {
+	p.closed = true
+	for len(p.open) > 0 {
 		p.closeAt(len(p.open) - 1)
 	}
 }

@@ -47,7 +47,8 @@ func (h *heap) beforeByKey(a, b *entry.Entry) bool {
 
 // seek places every source: at or after key, or going backward, before it.
 func (h *heap) seek(sources []Source, key []byte, backward bool) {
-	if h.heads, h.invert = h.heads[:0], 0; backward {
+	h.heads, h.invert = h.heads[:0], 0
+	if backward {
 		h.invert = ^h.invert
 	}
 	for i := 0; i < len(sources) && h.err == nil; i++ {

@@ -100,10 +100,12 @@ func (it *Iterator) Next() *entry.Entry {
 	e := top.source.Cursor.Next()
 	if e != nil && e.Kind == entry.Put && e.Expiry == 0 && len(it.Deletes.Stack) == 0 &&
 		(len(it.Bounds.End) == 0 || bytes.Compare(e.Key, it.Bounds.End) < 0) { // EndsAfter would copy the range
-		if top.entry = e; len(it.heads) == 1 {
+		top.entry = e
+		if len(it.heads) == 1 {
 			return e
 		}
-		if top.abbr = keys.Abbreviate(e.Key); top.abbr < it.runnerUp {
+		top.abbr = keys.Abbreviate(e.Key)
+		if top.abbr < it.runnerUp {
 			return e
 		}
 	}

@@ -142,7 +142,8 @@ func offAndOn(absentShare float64, memoryBytes int64) []Pass {
 // risingMemory goes from the least memory to enough for the whole store.
 func (b Benchmark) risingMemory(s *Store) (passes []Pass) {
 	for memory := int64(MinMemoryBytes); ; memory *= 4 {
-		if passes = append(passes, offAndOn(b.AbsentShare, memory)...); memory >= min(2*s.DataBytes, maxSweptMemoryBytes) {
+		passes = append(passes, offAndOn(b.AbsentShare, memory)...)
+		if memory >= min(2*s.DataBytes, maxSweptMemoryBytes) {
 			return passes
 		}
 	}

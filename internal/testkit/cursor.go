@@ -101,7 +101,8 @@ func CheckCursor(t testing.TB, r *rand.Rand, c entry.Cursor, want []entry.Entry,
 		RequireSame(t, e, seek(c, key), "seek to %q, backward: %v", key, backward)
 		for ; e != nil && steps > 0; steps-- {
 			step := entry.Cursor.Next
-			if backward = backward != (turns && walk >= 2 && r.IntN(5) == 0); backward {
+			backward = backward != (turns && walk >= 2 && r.IntN(5) == 0)
+			if backward {
 				step = entry.Cursor.Prev
 			}
 			e = step(model)
