@@ -101,7 +101,8 @@ func describe(plan *Plan) string {
 }
 
 func TestPlans(t *testing.T) {
-	damaged := table(62, "nz", 100)
+	damaged, deleting := table(62, "nz", 100), table(51, "am", unit)
+	deleting.Tombstones = 1
 	for what, tc := range map[string]struct {
 		levels   levels
 		policy   Policy
@@ -133,6 +134,8 @@ func TestPlans(t *testing.T) {
 			levels: levels{5: halves(5, unit), last: halves(6, unit)}, policy: busy, want: "nothing"},
 		"but not in the first": {
 			levels: stack(levels{1: halves(1, unit)}, 2, unit), policy: busy, want: "merge [11 12 21 22] into 2"},
+		"tombstones do not move into the last level": {
+			levels: levels{5: {deleting}}, policy: busy, want: "merge [51] into 6"},
 		"a job goes on beside another": {
 			levels: levels{5: halves(5, unit), last: halves(6, unit)}, policy: quiet, claims: []Claim{claim("am", 5, last)}, want: "merge [52 62] into 6"},
 		"a table that meets too much is cut": {
