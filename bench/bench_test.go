@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/bench/internal/results"
 	"github.com/tamisdb/tamis/internal/workload"
 )
@@ -85,6 +86,22 @@ func TestPebbleIsWrittenWithAWholeMemtable(t *testing.T) {
 	assert.EqualValues(t, 1, metrics.MemTable.Count)
 	assert.EqualValues(t, memtableBytes, metrics.MemTable.Size)
 	assert.Zero(t, metrics.Total().TablesCount, "the filler leaves nothing")
+}
+
+func TestTamisNamesEachPeersStore(t *testing.T) {
+	for _, e := range engines() {
+		if e.Role == results.Ours {
+			continue
+		}
+		dir := t.TempDir()
+		s, err := e.open(storeConfig{dir: dir, cacheBytes: 16 << 20, memtableBytes: 16 << 20})
+		require.NoError(t, err)
+		require.NoError(t, s.put([]byte("key"), []byte("value")))
+		require.NoError(t, s.close())
+		_, err = tamis.Open(dir, nil)
+		require.ErrorIs(t, err, tamis.ErrFormat, e.Name)
+		assert.ErrorContains(t, err, e.Title+" store, not a Tamis store")
+	}
 }
 
 // A fault stands between the benchmark and a real store.
