@@ -20,8 +20,3 @@ func wordsHave(line *[Words]uint32, x uint32, probes int) bool
 //
 //go:noescape
 func trySetWords(line *[Words]uint32, lock *uint32, x uint32, probes int) bool
-
-// Prefetch starts to load the line that holds word.
-//
-//go:noescape
-func Prefetch(word *uint32)

@@ -1,0 +1,9 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// func Prefetch(word *uint32)
+TEXT ·Prefetch(SB), NOSPLIT, $0-8
+	MOVD word+0(FP), R0
+	PRFM (R0), PLDL1KEEP
+	RET
