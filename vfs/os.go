@@ -17,6 +17,9 @@ import (
 // Sync is fdatasync on Linux, F_FULLFSYNC on macOS and FlushFileBuffers on
 // Windows. SyncDir does nothing on a file system that cannot sync a directory.
 //
+// On Windows, a call that finds a file held by another program, such as a virus scanner,
+// tries again for two seconds. A full disk matches syscall.ENOSPC there too.
+//
 // Lock works on Linux, macOS, Windows, the BSDs and illumos. Elsewhere it
 // returns an error that matches errors.ErrUnsupported. Windows may take a
 // moment to free the lock of a process that was killed. On a Linux mount of an
@@ -29,10 +32,22 @@ type osFS struct{}
 func (osFS) Create(name string) (File, error) { return create(pathPlace(name)) }
 func (osFS) Open(name string) (File, error)   { return newOSFile(pathPlace(name).open(os.O_RDONLY, 0)) }
 
-func (osFS) Remove(name string) error              { return os.Remove(name) }
-func (osFS) Rename(oldName, newName string) error  { return rename(oldName, newName) }
-func (osFS) Link(oldName, newName string) error    { return os.Link(oldName, newName) }
-func (osFS) Mkdir(dir string) error                { return os.Mkdir(dir, fs.ModePerm) }
+func (osFS) Remove(name string) error {
+	return onPath(func() error { return os.Remove(name) })
+}
+
+func (osFS) Rename(oldName, newName string) error {
+	return onPath(func() error { return rename(oldName, newName) })
+}
+
+func (osFS) Link(oldName, newName string) error {
+	return onPath(func() error { return os.Link(oldName, newName) })
+}
+
+func (osFS) Mkdir(dir string) error {
+	return onPath(func() error { return os.Mkdir(dir, fs.ModePerm) })
+}
+
 func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 func (osFS) SyncDir(dir string) error              { return syncDir(dir) }
 

@@ -13,6 +13,9 @@ func openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return withoutAccessTimes(flag, func(flag int) (*os.File, error) { return os.OpenFile(name, flag, perm) })
 }
 
+// onPath makes a call that names a file. Here no other program's handle can stand in its way.
+func onPath(call func() error) error { return call() }
+
 func rename(oldName, newName string) error { return os.Rename(oldName, newName) }
 
 func syncDir(dir string) error {

@@ -42,7 +42,11 @@ func openShared(name string, access, disposition, attributes uint32) (*os.File, 
 		return nil, pathError("open", name, err)
 	}
 	const share = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
-	handle, err := windows.CreateFile(path, access, share, nil, disposition, attributes, 0)
+	var handle windows.Handle
+	err = onPath(func() (err error) {
+		handle, err = windows.CreateFile(path, access, share, nil, disposition, attributes, 0)
+		return err
+	})
 	if err != nil {
 		return nil, pathError("open", name, err)
 	}
@@ -101,5 +105,13 @@ func syncDir(dir string) error {
 	if errors.Is(err, windows.ERROR_INVALID_FUNCTION) || errors.Is(err, errors.ErrUnsupported) {
 		return nil // a network share has no way to flush a directory
 	}
-	return err
+	return portable(err)
 }
+
+func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.WriteAt(p, offset)
+	return n, portable(err)
+}
+
+func (f osFile) Sync() error  { return portable(f.File.Sync()) }
+func (f osFile) Close() error { return portable(f.File.Close()) }
