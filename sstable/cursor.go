@@ -207,6 +207,9 @@ func (c *Cursor) read(seeking bool) {
 	}
 	c.reads++
 	c.held, c.err = c.x.load(c.ownWindow(), at, dataRole, min(c.ahead, c.x.cache.readAhead), place, use)
+	if c.held.frame != nil && c.window.endsWith(at) {
+		c.recycleWindow() // so that a cursor on a cached block holds nothing outside the cache
+	}
 }
 
 func (c *Cursor) ownWindow() *window {
@@ -216,14 +219,18 @@ func (c *Cursor) ownWindow() *window {
 	return c.window
 }
 
+func (c *Cursor) recycleWindow() {
+	if c.window != nil {
+		c.window.recycle()
+		c.window = nil
+	}
+}
+
 // Err returns the error that made a move return nil, if one did.
 func (c *Cursor) Err() error { return c.err }
 
 // Close gives back the block that the last entry points into.
 func (c *Cursor) Close() {
 	c.held.release()
-	if c.window != nil {
-		c.window.recycle()
-		c.window = nil
-	}
+	c.recycleWindow()
 }

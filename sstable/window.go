@@ -28,6 +28,9 @@ func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) 
 	return w.bytes[offset-w.offset:][:n], nil
 }
 
+// endsWith reports whether nothing was read ahead of an extent.
+func (w *window) endsWith(at extent) bool { return w.offset+int64(len(w.bytes)) == at.end() }
+
 // payload verifies the block at an extent.
 func (w *window) payload(r *Reader, at extent, what role, ahead int) (payload, error) {
 	stored, err := w.bytesAt(r, at.offset, at.length, ahead)

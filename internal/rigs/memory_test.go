@@ -208,6 +208,58 @@ func TestMemoryUnderOpenIterators(t *testing.T) {
 	})
 }
 
+func TestMemoryOfManyIterators(t *testing.T) {
+	skipUnderRace(t)
+	inOwnProcess(t, func() {
+		const keys, iterators = 200_000, 5000
+		dir := t.TempDir()
+		db := open(t, dir, tamis.Options{})
+		require.NoError(t, putRecords(db, 0, keys))
+		require.NoError(t, db.Close())
+		for _, tc := range []struct{ budget, most int64 }{{256 * mib, 2 << 10}, {mib, 12 << 10}} {
+			meter := newHeapMeter()
+			db := open(t, dir, tamis.Options{MemoryBytes: tc.budget})
+			var r record
+			var held []*tamis.Iterator
+			for i := range iterators {
+				r.set(i)
+				held = append(held, db.Iter(tamis.Range{}))
+				require.True(t, held[i].Seek(r.key[:]))
+			}
+			inBudget := db.Stats().Memory
+			each := (liveHeap() - meter.base - inBudget.CacheBytes - inBudget.FilterAndIndexBytes) / iterators
+			t.Logf("with a budget of %d MiB, an iterator takes %d bytes beside it", tc.budget/mib, each)
+			require.LessOrEqual(t, each, tc.most)
+			for _, it := range held {
+				require.NoError(t, it.Close())
+			}
+			require.NoError(t, db.Close())
+		}
+	})
+}
+
+func TestMemoryOfAReaderBesideALargerWriter(t *testing.T) {
+	skipUnderRace(t)
+	inOwnProcess(t, func() {
+		const flushed, logged = 200_000, 100_000
+		dir := t.TempDir()
+		writer := open(t, dir, tamis.Options{})
+		require.NoError(t, putRecords(writer, 0, flushed))
+		require.NoError(t, writer.Flush())
+		require.NoError(t, putRecords(writer, flushed, flushed+logged))
+		require.NoError(t, writer.Sync())
+		for _, budget := range []int64{4 * mib, 32 * mib} {
+			meter := newHeapMeter()
+			reader := open(t, dir, tamis.Options{ReadOnly: true, MemoryBytes: budget})
+			peak := meter.peakDuring(func() { require.NoError(t, getRecords(reader, flushed+logged, 3)) })
+			memtables := reader.Stats().Memory.MemtableBytes
+			t.Logf("live heap %d MiB, with a budget of %d and memtables of %d", peak/mib, budget/mib, memtables/mib)
+			require.LessOrEqual(t, peak, max(budget*5/4, memtables+budget/4), "the cache gives way to the writer's log")
+			require.NoError(t, reader.Close())
+		}
+	})
+}
+
 // Tiny tables stand for a store of hundreds of times the budget.
 func TestMemoryWithManyTables(t *testing.T) {
 	skipUnderRace(t)
