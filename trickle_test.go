@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -241,6 +242,30 @@ func TestTricklePaysForNoRewriteBesideSnapshots(t *testing.T) {
 			require.NoError(t, first.Close())
 			time.Sleep(10 * time.Second)
 			require.Less(t, disk.read().tables, storeBytes*6/10, "the others do not see the dropped half")
+		})
+	}
+}
+
+func TestABurstIsTidiedUpOnce(t *testing.T) {
+	for name, settle := range map[string]func(*tamis.DB) error{
+		"WaitIdle": func(db *tamis.DB) error { return db.WaitIdle(context.Background()) },
+		"unasked": func(*tamis.DB) error {
+			time.Sleep(time.Minute)
+			return nil
+		},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			const keys, valueBytes = 7000, 100
+			opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: 256 << 10}
+			db := openStore(t, opts)
+			putNumbered(t, db, keys, scatteredKey, valueBytes)
+			require.NoError(t, settle(db))
+
+			db = reopenStore(t, db, opts)
+			require.NoError(t, settle(db))
+			require.Zero(t, db.Stats().Writes.Compactions.Bytes, "the end of the burst was merged with the rest")
+			require.Equal(t, 1, runsOf(db.Stats()))
+			requireNumbered(t, db, keys, scatteredKey, valueBytes)
 		})
 	}
 }

@@ -98,6 +98,15 @@ func (c *Catalog) Discard(path string) {
 	c.discard([]file{{path: path}})
 }
 
+// DiscardTables is Discard for tables from OpenTable.
+func (c *Catalog) DiscardTables(tables []*version.Table) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range tables {
+		c.discard([]file{{path: t.File.Name(), table: t}})
+	}
+}
+
 // DiscardLeftovers takes on what a crash left behind: the numbered files among names,
 // but for the present state's, and the live logs. NextID is that of the manifest.
 func (c *Catalog) DiscardLeftovers(names []string, liveLogs []uint64, nextID uint64) error {

@@ -68,13 +68,11 @@ func (e *Engine) rotate(ctx context.Context) (uint64, error) {
 // flushLoop flushes frozen layers, and after a failure tries to resume until it can.
 func (e *Engine) flushLoop() {
 	for {
-		var failure error
-		err := e.mu.Await(e.life, func() (bool, error) {
-			failure = e.health.failure
-			return failure != nil || e.view.Load().oldestFrozen() != nil, nil
+		failure := e.mu.Await(e.life, func() (bool, error) {
+			return e.view.Load().oldestFrozen() != nil, e.health.failure
 		})
 		switch {
-		case err != nil || e.closed.Load():
+		case e.life.Err() != nil || e.closed.Load():
 			return
 		case failure != nil:
 			e.Commits.Refuse(failure) // the last resume may have taken the refusal back

@@ -94,7 +94,8 @@ func (e *Engine) look(last *look) (rest bool) {
 	if seq != last.seq {
 		e.noteUse() // a report may have gone out since the first of these writes
 	}
-	e.jobs.SetLoad(jobs.Load{Quiet: quiet, Scanning: e.upkeep.scanned.Swap(false)})
+	// Last, so that a flush which is due comes before the merges of a quiet store.
+	defer e.jobs.SetLoad(jobs.Load{Quiet: quiet, Scanning: e.upkeep.scanned.Swap(false)})
 
 	// A busy store's memtable will soon be full, so there only new range deletes count.
 	weighAll := quiet && time.Since(last.weighedAt) >= weighTime
@@ -120,6 +121,9 @@ func (e *Engine) worthFlushing(totals *commit.Totals, u jobs.Unflushed, withKeys
 	v := e.view.Load()
 	if !ok || totals.ActiveBytes == 0 || len(v.layers) == 0 || v.layers[0].Table != active.Table {
 		return false
+	}
+	if u.Quiet && e.jobs.MergesOnceQuiet() {
+		return true
 	}
 	overwrites := active.Seq-v.layers[0].after > uint64(active.Table.Keys())
 	u.HasDead = overwrites || totals.DeadFrom <= time.Now().UnixNano()

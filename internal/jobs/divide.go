@@ -16,6 +16,8 @@ const (
 	marksPerStep = 4
 	// slack lets a table outgrow its estimate, so that a step seldom ends in a tiny one.
 	slack = 1.25
+	// A step that is this many times too large is cut inside its tables of the target level.
+	wideStep = 4
 
 	// What a step takes in memory: for each key until its table is finished, for each run that it reads, and to write.
 	hashBytes    = 8
@@ -27,13 +29,18 @@ const (
 // A Step is the part of a job that lies in a range of keys.
 type Step struct {
 	Range entry.Range
-	// Replaced is the tables of the target level in the range. None reaches out of it.
+	// Replaced is the tables of the target level that go when the step lands.
 	Replaced   []*version.Table
 	InputBytes int64       // an estimate
 	Limit      build.Limit // of each new table
 
 	memoryBytes int64
-	landed      bool // under job.landing
+	// group is the steps that share tables of the target level, and so land in one edit. Most are alone in theirs.
+	group []*Step
+
+	// Under job.landing.
+	written, landed bool
+	outputs         []*version.Table // in between
 }
 
 // A mark says that some bytes of input start at a key.
@@ -56,7 +63,7 @@ func divide(plan *pick.Plan, w Writer, jobBytes int64) []*Step {
 
 	runs := countRuns(&plan.Inputs)
 	stepBytes := min(tableBytes/surviving, float64(size.Bytes)*slack)
-	steps := cut(marksOf(plan, w, stepBytes/float64(marksPerStep*runs)), int64(stepBytes/slack))
+	steps := cutter{w, int64(stepBytes / slack), stepBytes / float64(marksPerStep*runs)}.steps(plan)
 	for _, step := range steps {
 		expected := float64(step.InputBytes) * surviving
 		evenBytes := expected / max(math.Round(expected/tableBytes), 1)
@@ -75,26 +82,65 @@ func countRuns(inputs *version.Levels) int {
 	return runs
 }
 
-// marksOf returns the marks of a job's inputs in key order. The upper tables get one for every so many bytes.
-func marksOf(plan *pick.Plan, w Writer, every float64) (marks []mark) {
+// A cutter finds the ranges of steps.
+type cutter struct {
+	writer    Writer
+	stepBytes int64
+	markBytes float64
+}
+
+// steps cuts between the tables of the target level, so that steps land one by one.
+// Only where that leaves a wide step, under a table with few keys, does it cut inside them.
+func (c cutter) steps(plan *pick.Plan) (steps []*Step) {
+	upper := c.marksInside(slices.Concat(plan.Inputs[:plan.Target]...))
+	var whole []mark
 	for _, t := range plan.Inputs[plan.Target] {
-		marks = append(marks, mark{t.Smallest, t.Bytes, t})
+		whole = append(whole, mark{t.Smallest, t.Bytes, t})
 	}
-	for _, t := range slices.Concat(plan.Inputs[:plan.Target]...) {
+	for _, step := range c.cut(slices.Concat(whole, upper)) {
+		group := []*Step{step}
+		if step.InputBytes >= wideStep*c.stepBytes && len(step.Replaced) > 0 {
+			group = c.cutInside(step, upper)
+		}
+		for _, member := range group {
+			member.group = group
+		}
+		steps = append(steps, group...)
+	}
+	return steps
+}
+
+func (c cutter) cutInside(wide *Step, upper []mark) []*Step {
+	marks := c.marksInside(wide.Replaced)
+	for _, m := range upper {
+		if wide.Range.Contains(m.key) {
+			marks = append(marks, m)
+		}
+	}
+	group := c.cut(marks)
+	first, last := group[0], group[len(group)-1]
+	first.Range.Start, last.Range.End = wide.Range.Start, wide.Range.End
+	last.Replaced = wide.Replaced
+	return group
+}
+
+// marksInside returns a mark for every markBytes of the tables.
+func (c cutter) marksInside(tables []*version.Table) (marks []mark) {
+	for _, t := range tables {
 		keys := [][]byte{t.Smallest}
-		if parts := min(float64(t.Bytes)/every, float64(t.Blocks)); parts >= 2 {
-			keys = append(keys, w.Landmarks(t, int(parts))...)
+		if parts := min(float64(t.Bytes)/c.markBytes, float64(t.Blocks)); parts >= 2 {
+			keys = append(keys, c.writer.Landmarks(t, int(parts))...)
 		}
 		for _, key := range keys {
 			marks = append(marks, mark{key: key, bytes: t.Bytes / int64(len(keys))})
 		}
 	}
-	slices.SortStableFunc(marks, func(a, b mark) int { return bytes.Compare(a.key, b.key) })
 	return marks
 }
 
 // cut starts a new step wherever it may once the last has stepBytes, unless little is left.
-func cut(marks []mark, stepBytes int64) []*Step {
+func (c cutter) cut(marks []mark) []*Step {
+	slices.SortStableFunc(marks, func(a, b mark) int { return bytes.Compare(a.key, b.key) })
 	var left int64
 	for _, m := range marks {
 		left += m.bytes
@@ -103,7 +149,7 @@ func cut(marks []mark, stepBytes int64) []*Step {
 	steps := []*Step{step}
 	taken := marks[0].key // the step has to hold this key
 	for _, m := range marks {
-		if step.InputBytes >= stepBytes && left >= stepBytes/2 && bytes.Compare(m.key, taken) > 0 {
+		if step.InputBytes >= c.stepBytes && left >= c.stepBytes/2 && bytes.Compare(m.key, taken) > 0 {
 			step.Range.End = m.key
 			step = &Step{Range: entry.Range{Start: m.key}}
 			steps = append(steps, step)

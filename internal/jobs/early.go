@@ -34,6 +34,20 @@ type Unflushed struct {
 	RecentBytes int64
 }
 
+// MergesOnceQuiet reports whether level 0 will be merged as soon as the store falls quiet. A flush
+// before that is taken along for little, where one after it may have the same tables written again.
+func (s *Scheduler) MergesOnceQuiet() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.load.Quiet || !s.trouble.retryAt.IsZero() {
+		return false
+	}
+	p := s.picker()
+	p.Quiet, p.Level0Tables = true, level0TablesForReads
+	plan := p.Level0(false)
+	return plan != nil && !plan.Move
+}
+
 // WorthFlushing reports whether a memtable should be flushed before it is full, for
 // the space that this frees. It is the score of any job, and 1 is enough.
 func (s *Scheduler) WorthFlushing(u *Unflushed) bool {

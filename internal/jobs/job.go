@@ -128,11 +128,16 @@ func (s *Scheduler) runStep(j *job, step *Step, vintage uint64) error {
 	return nil
 }
 
+// land installs the tables of a step's group, if that step is the last of them to be written.
 func (s *Scheduler) land(j *job, step *Step, outputs []*version.Table) error {
 	j.landing.Lock()
 	defer j.landing.Unlock()
+	step.written, step.outputs = true, outputs
+	if slices.ContainsFunc(step.group, func(member *Step) bool { return !member.written }) {
+		return nil
+	}
 	landed := j.landed
-	for landed < len(j.steps) && (j.steps[landed].landed || j.steps[landed] == step) {
+	for landed < len(j.steps) && (j.steps[landed].landed || j.steps[landed].group[0] == step.group[0]) {
 		landed++
 	}
 	var edit catalog.Edit
@@ -141,11 +146,18 @@ func (s *Scheduler) land(j *job, step *Step, outputs []*version.Table) error {
 	} else {
 		edit.Removed = passed(&j.upper, j.steps[landed].Range.Start)
 	}
-	edit.Removed[j.Target], edit.Added[j.Target] = step.Replaced, outputs
+	for _, member := range step.group {
+		edit.Removed[j.Target] = append(edit.Removed[j.Target], member.Replaced...)
+		edit.Added[j.Target] = append(edit.Added[j.Target], member.outputs...)
+		member.outputs = nil // they are the catalog's now, even if the edit fails
+	}
 	if err := s.config.Catalog.Install(&edit); err != nil {
 		return err
 	}
-	step.landed, j.landed = true, landed
+	for _, member := range step.group {
+		member.landed = true
+	}
+	j.landed = landed
 	for level := range j.Target {
 		j.upper[level] = j.upper[level][len(edit.Removed[level]):]
 	}
@@ -184,6 +196,7 @@ func (s *Scheduler) endIdleJobs() {
 func (s *Scheduler) end(j *job) {
 	finished := j.ctx.Err() == nil
 	j.cancel()
+	s.discardUnlanded(j)
 	switch {
 	case j.err != nil:
 		s.noteTrouble(j.err)
@@ -200,4 +213,12 @@ func (s *Scheduler) end(j *job) {
 	}
 	s.agenda.ClaimEnded(j.Claim)
 	s.assessor.ask(&assessment{claims: []pick.Claim{j.Claim}})
+}
+
+// discardUnlanded gives up the tables that wait for the rest of their group. The job has no worker left.
+func (s *Scheduler) discardUnlanded(j *job) {
+	for _, step := range j.steps {
+		s.config.Catalog.DiscardTables(step.outputs)
+		step.outputs = nil
+	}
 }

@@ -99,7 +99,14 @@ func (s *Scheduler) Start() {
 func (s *Scheduler) Cancel() { s.endLife(errs.ErrClosed) }
 
 // Wait follows Cancel, and returns once no goroutine is left.
-func (s *Scheduler) Wait() { s.goroutines.Wait() }
+func (s *Scheduler) Wait() {
+	s.goroutines.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		s.discardUnlanded(j)
+	}
+}
 
 // SetLoad changes the prices by which jobs are picked.
 func (s *Scheduler) SetLoad(load Load) {

@@ -119,6 +119,63 @@ func TestLargeJobIsSplitAmongTheWorkers(t *testing.T) {
 	})
 }
 
+// storeWithWideTable has one small table in the last level, and ten times as much over it.
+func storeWithWideTable(t *testing.T) *store {
+	const keys = oneJobKeys
+	s := newStore(t, twoCores, keys)
+	edit := catalog.Edit{Edit: version.Edit{Flushed: keys}}
+	for level, p := range map[int]piece{6: {0, keys, 0, keys / 10}, 5: {0, keys, keys / 10, keys}} {
+		for _, pieces := range s.model.cut([]piece{p}, build.Limit{Bytes: 128 * mib, Entries: gib}, nil) {
+			edit.Added[level] = append(edit.Added[level], s.model.create(pieces, 10, nil))
+		}
+	}
+	require.Len(t, edit.Added[6], 1)
+	require.NoError(t, s.catalog.Install(&edit))
+	s.SetLoad(Load{Quiet: true})
+	return s
+}
+
+func TestWorkersShareTheKeysOfAWideTable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := storeWithWideTable(t)
+		g, before := s.holdSteps(), s.catalog.Current().Version
+		s.Start()
+		require.Len(t, g.waiting(), 2)
+		g.let(3)
+		require.Equal(t, before.Totals.Tables, s.catalog.Current().Totals.Tables, "its steps land together")
+		g.open()
+		s.settle()
+		require.Len(t, s.catalog.Current().Runs, 1)
+		require.Less(t, s.model.peaks.stepBytes, before.Totals.Bytes/4)
+	})
+}
+
+func TestStepsThatNeverLandLeaveNoFile(t *testing.T) {
+	for name, end := range map[string]func(*store){
+		"the store closes": func(s *store) {
+			s.Cancel()
+			s.Wait()
+		},
+		"the job is given up": func(s *store) {
+			s.Suspend(errDisk)
+			s.mu.Update(func() { s.jobs[0].cancel() })
+			synctest.Wait()
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := storeWithWideTable(t)
+			g := s.holdSteps()
+			s.Start()
+			g.let(3)
+			require.Greater(t, s.model.diskBytes, s.catalog.Current().Totals.Bytes)
+			end(s)
+			s.catalog.Sweep()
+			s.check()
+			require.Equal(t, s.catalog.Current().Totals.Bytes, s.model.diskBytes, name)
+		})
+	}
+}
+
 func TestJobsRunSideBySideOnSeparateRanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := untidyStore(t, twoCores, manyJobsKeys)
