@@ -18,7 +18,11 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0"); err != nil {
 		panic(err)
 	}
-	testscript.Main(m, map[string]func(){"kvctl": main})
+	kvctl := func() int {
+		main()
+		return 0
+	}
+	os.Exit(testscript.RunMain(m, map[string]func() int{"kvctl": kvctl}))
 }
 
 // TestScripts runs the built program through each file of testdata/script.

@@ -22,9 +22,10 @@ import (
 
 // awaitResumption retries a synced put of page n until it succeeds.
 func awaitResumption(t *testing.T, db *tamis.DB, n int) {
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		assert.NoError(c, db.Put(numberedKey(n), page(n)))
-	}, time.Minute, time.Millisecond)
+	put := func() bool { return db.Put(numberedKey(n), page(n)) == nil }
+	if !assert.Eventually(t, put, time.Minute, time.Millisecond) {
+		t.Fatal(db.Stats().LastError)
+	}
 }
 
 // mountTmpfs returns an empty file system of 32 MiB.
