@@ -11,7 +11,7 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
 COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites
 
-.PHONY: test test-modules race portable cross lint bench soak dist
+.PHONY: test test-modules race portable platforms cross lint bench soak dist
 
 test: test-modules
 	go test ./...
@@ -29,6 +29,9 @@ race:
 portable:
 	GOARCH=386 go test -vet=off -short -skip TestMemoryWithManyTables ./...
 	go test -vet=off -tags purego -short . ./bloom ./memtable ./sstable/... ./internal/cpu ./internal/lines
+
+platforms:
+	.ci/platforms
 
 cross:
 	set -e; for target in darwin/arm64 windows/amd64; do \

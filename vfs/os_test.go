@@ -17,6 +17,13 @@ import (
 
 const childLock = "VFS_TEST_CHILD_LOCK"
 
+func thisProgram() *exec.Cmd {
+	if emulator := os.Getenv("TAMIS_EMULATOR"); emulator != "" {
+		return exec.Command(emulator, os.Args[0])
+	}
+	return exec.Command(os.Args[0])
+}
+
 // TestMain doubles as two processes: one that takes the lock named in its
 // environment, and its child, which lives until its input ends.
 func TestMain(m *testing.M) {
@@ -32,7 +39,7 @@ func TestMain(m *testing.M) {
 			log.Fatal(err)
 		}
 		defer held.Close()
-		child := exec.Command(os.Args[0])
+		child := thisProgram()
 		child.Env, child.Stdin, child.Stdout = append(os.Environ(), childLock+"="), os.Stdin, os.Stdout
 		fmt.Println(child.Run())
 	}
@@ -44,7 +51,7 @@ func TestLockDiesWithItsProcessWhileAChildLives(t *testing.T) {
 	require.NoError(t, err)
 	defer input.Close()
 	defer keepAlive.Close()
-	holder := exec.Command(os.Args[0])
+	holder := thisProgram()
 	holder.Env, holder.Stdin = append(os.Environ(), childLock+"="+name), input
 	output, err := holder.StdoutPipe()
 	require.NoError(t, err)
