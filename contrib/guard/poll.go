@@ -31,9 +31,10 @@ type poll struct {
 	ask     func(context.Context, *redis.Client) (ballot, error)
 
 	clients map[string]*redis.Client
-	// members is from the last poll, so that a voter that has just started, and
-	// knows no others yet, is no majority.
+	// members is the most that voters have counted since the last majority, so that
+	// a voter that has just started, and knows no others yet, is no majority.
 	members int
+	decided bool // some poll has had a winner
 	asking  sync.WaitGroup
 }
 
@@ -62,8 +63,6 @@ func (p *poll) winner(ctx context.Context) (addr string, err error) {
 
 	var ballots []ballot
 	var failure error
-	members := 0
-	defer func() { p.members = cmp.Or(members, p.members) }()
 	for heard := 0; heard < len(asked) && ctx.Err() == nil; heard++ {
 		var a answer
 		select {
@@ -71,25 +70,29 @@ func (p *poll) winner(ctx context.Context) (addr string, err error) {
 		case <-ctx.Done():
 			a.err = ctx.Err()
 		}
-		if a.err != nil {
-			failure = cmp.Or(failure, a.err)
-			continue
+		if a.err == nil {
+			ballots = append(ballots, a.ballot)
+			p.members = max(p.members, a.members)
+			askAll(a.peers)
 		}
-		ballots = append(ballots, a.ballot)
-		members = max(members, a.members)
-		if votes(ballots, a.choice) > max(members, p.members)/2 {
+		failure = cmp.Or(failure, a.err)
+		// Until a first winner, any that has not answered may know of more members.
+		voters := p.members
+		if !p.decided && heard+1 < len(asked) {
+			voters = max(voters, len(asked))
+		}
+		if won := slices.IndexFunc(ballots, func(b ballot) bool { return votes(ballots, b.choice) > voters/2 }); won >= 0 {
 			p.keepOnly(ballots)
-			return a.addr, nil
+			return ballots[won].addr, nil
 		}
-		askAll(a.peers)
 	}
 	if failure == nil {
-		return "", fmt.Errorf("no majority of the %d %s names the same one", max(members, p.members), p.voters)
+		return "", fmt.Errorf("no majority of the %d %s names the same one", p.members, p.voters)
 	}
 	if len(ballots) == 0 {
 		return "", fmt.Errorf("none of the %s answers: %w", p.voters, failure)
 	}
-	return "", fmt.Errorf("no majority of the %d %s answers and agrees: %w", max(members, p.members), p.voters, failure)
+	return "", fmt.Errorf("no majority of the %d %s answers and agrees: %w", p.members, p.voters, failure)
 }
 
 func votes(ballots []ballot, choice string) int {
@@ -127,8 +130,10 @@ func (p *poll) send(addr string, answers chan<- answer, over <-chan struct{}) {
 
 // keepOnly forgets the voters that have left. It takes a majority's ballots, as fewer may not know them all.
 func (p *poll) keepOnly(ballots []ballot) {
+	p.members, p.decided = 0, true
 	known := map[string]bool{}
 	for _, b := range ballots {
+		p.members = max(p.members, b.members)
 		for _, addr := range b.peers {
 			known[addr] = true
 		}

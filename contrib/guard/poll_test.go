@@ -3,6 +3,8 @@ package guard
 import (
 	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -65,7 +67,31 @@ func TestPollFollowsAShrinkingGroup(t *testing.T) {
 	require.Equal(t, "new", winner(), "one that knows no others is outvoted")
 	delete(ballots, "b")
 	delete(ballots, "c")
-	require.Empty(t, winner())
-	require.Equal(t, "alone", winner(), "the others have left")
-	require.Len(t, p.clients, 1)
+	for range 3 {
+		require.Empty(t, winner(), "nor is it a majority while the others are out of reach")
+	}
+
+	for _, voter := range []string{"a", "b"} {
+		ballots[voter] = ballot{voter: voter, choice: "new", addr: "new", members: 2, peers: []string{"a", "b"}}
+	}
+	require.Equal(t, "new", winner())
+	require.Equal(t, 2, p.members, "a majority says that the third has left")
+	require.Len(t, p.clients, 2)
+}
+
+func TestANewPollIsNotMisledByTheFirstToAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		alone := ballot{voter: "a", choice: "old", addr: "old", members: 1}
+		p := pollOf(t, map[string]ballot{"a": alone, "b": oneOfThree("b", "new"), "c": oneOfThree("c", "new")}, "a", "b", "c")
+		ask := p.ask
+		p.ask = func(ctx context.Context, client *redis.Client) (ballot, error) {
+			if client.Options().Addr != "a" {
+				time.Sleep(time.Millisecond)
+			}
+			return ask(ctx, client)
+		}
+		got, err := p.winner(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, "new", got)
+	})
 }
