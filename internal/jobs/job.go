@@ -48,6 +48,10 @@ func (s *Scheduler) addJob(ctx context.Context, plan *pick.Plan) *job {
 	return j
 }
 
+func (j *job) landsInGroups() bool {
+	return slices.ContainsFunc(j.steps, func(step *Step) bool { return len(step.group) > 1 })
+}
+
 func (j *job) hasStepsToStart() bool {
 	switch {
 	case j.ctx.Err() != nil:

@@ -122,6 +122,11 @@ func (s *Scheduler) SetLoad(load Load) {
 func (s *Scheduler) Suspend(err error) {
 	s.mu.Update(func() {
 		s.suspended = err
+		for _, j := range s.jobs {
+			if err != nil && j.landsInGroups() { // the tables that wait for theirs may be what fills the disk
+				j.cancel()
+			}
+		}
 		s.poke()
 		s.assessor.due.Ring()
 	})

@@ -156,9 +156,8 @@ func TestStepsThatNeverLandLeaveNoFile(t *testing.T) {
 			s.Cancel()
 			s.Wait()
 		},
-		"the job is given up": func(s *store) {
+		"the disk fails": func(s *store) {
 			s.Suspend(errDisk)
-			s.mu.Update(func() { s.jobs[0].cancel() })
 			synctest.Wait()
 		},
 	} {
