@@ -33,10 +33,14 @@ otherwise. The store then keeps those.`,
 		if err != nil {
 			return err
 		}
-		opts.MustExist = true
+		adjust := func(own *tamis.Options) {
+			writer.apply(own)
+			own.MustExist = true
+			opts = own
+		}
 		var before, after int64
 		start := time.Now()
-		err = wait.withStore(args[0], opts, func(db *tamis.DB) error {
+		err = wait.withStore(args[0], adjust, func(db *tamis.DB) error {
 			defer con.startProgress("Compacting", 0, nil).stop()
 			before = db.Stats().DiskBytes
 			err := db.Compact(cmd.Context(), r)

@@ -59,7 +59,7 @@ func (j *importJob) run(ctx context.Context, dir string, in *input) error {
 	// The store is touched only for a file that has proved readable.
 	if j.readErr == nil || errors.Is(j.readErr, io.EOF) && j.skipped == 0 {
 		if err = j.load(ctx, dir, *opts); errors.Is(err, errNotNew) {
-			err = j.merge(ctx, dir, *opts)
+			err = j.merge(ctx, dir)
 		}
 	}
 	j.bar.stop()

@@ -21,11 +21,14 @@ const (
 )
 
 // merge puts the rows into the store that is in dir.
-func (j *importJob) merge(ctx context.Context, dir string, opts tamis.Options) error {
-	limitMemory(&opts, mergeMemoryBytes, mergeMemtableBytes)
-	opts.Durability = tamis.Buffered
+func (j *importJob) merge(ctx context.Context, dir string) error {
+	adjust := func(opts *tamis.Options) {
+		j.writer.apply(opts)
+		limitMemory(opts, mergeMemoryBytes, mergeMemtableBytes)
+		opts.Durability = tamis.Buffered
+	}
 	opened, synced, unsynced, safe := false, false, 0, "No row is sure to be stored."
-	err := j.wait.withStore(dir, &opts, func(db *tamis.DB) error {
+	err := j.wait.withStore(dir, adjust, func(db *tamis.DB) error {
 		it := db.Iter(tamis.Range{})
 		opened, j.hadKeys = true, it.First()
 		if err := it.Close(); err != nil {

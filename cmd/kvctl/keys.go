@@ -45,7 +45,7 @@ If DIR is missing, put creates the store.`,
 		if err != nil {
 			return err
 		}
-		return wait.withStore(args[0], optionsOf(args[0]), func(db *tamis.DB) error { return db.Put(key, value, ttl.options()...) })
+		return wait.withStore(args[0], nil, func(db *tamis.DB) error { return db.Put(key, value, ttl.options()...) })
 	}
 	return cmd
 }

@@ -78,13 +78,19 @@ func limitMemory(opts *tamis.Options, memoryBytes, memtableBytes int64) {
 
 // options returns the flags, over what the store in dir has.
 func (w *writerOptions) options(dir string) (*tamis.Options, error) {
+	if w.cmd.Flags().Changed("bits-per-key") && !(w.bitsPerKey > 0 && w.bitsPerKey <= maxBitsPerKey) {
+		return nil, fmt.Errorf("--bits-per-key must be above 0 and at most %d; for no filters, give --filter-policy off", maxBitsPerKey)
+	}
 	opts := optionsOf(dir)
+	w.apply(opts)
+	return opts, nil
+}
+
+// apply lays the flags, which options has checked, over a store's own options.
+func (w *writerOptions) apply(opts *tamis.Options) {
 	filter := &opts.Filter
 	changed := w.cmd.Flags().Changed
 	if changed("bits-per-key") {
-		if !(w.bitsPerKey > 0 && w.bitsPerKey <= maxBitsPerKey) {
-			return nil, fmt.Errorf("--bits-per-key must be above 0 and at most %d; for no filters, give --filter-policy off", maxBitsPerKey)
-		}
 		filter.BitsPerKey = w.bitsPerKey
 	}
 	if changed("prefix-len") {
@@ -101,7 +107,6 @@ func (w *writerOptions) options(dir string) (*tamis.Options, error) {
 		opts.Compression = compressions[w.compression]
 	}
 	filter.BitsPerKey = cmp.Or(filter.BitsPerKey, defaultBitsPerKey)
-	return opts, nil
 }
 
 // filtersOf works out the options that made the filters of a store that has recorded none, as in format 1.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,8 +12,8 @@ import (
 	"github.com/tamisdb/tamis/internal/storedir"
 )
 
-// waitSlice is how long one try to open a store may take, which Ctrl-C cannot cut short.
-const waitSlice = 100 * time.Millisecond
+// maxLockPause bounds the pauses between tries to open a store.
+const maxLockPause = 30 * time.Millisecond
 
 // lockWait is the flag --wait, of a command that opens a store for writing.
 type lockWait struct {
@@ -45,25 +46,28 @@ func (w *lockWait) Set(text string) (err error) {
 
 // withExisting opens a store that must exist, with its own options.
 func (w *lockWait) withExisting(dir string, use func(*tamis.DB) error) error {
-	opts := optionsOf(dir)
-	opts.MustExist = true
-	return w.withStore(dir, opts, use)
+	return w.withStore(dir, func(opts *tamis.Options) { opts.MustExist = true }, use)
 }
 
-// withStore opens a store for writing, runs use, and closes the store.
-func (w *lockWait) withStore(dir string, opts *tamis.Options, use func(*tamis.DB) error) error {
-	ctx, start, slice := w.cmd.Context(), time.Now(), *opts
+// withStore opens a store for writing, runs use, and closes the store. Adjust, unless nil, may
+// change the store's own options. Those are read for each try, since the last writer may have set them.
+func (w *lockWait) withStore(dir string, adjust func(*tamis.Options), use func(*tamis.DB) error) error {
+	ctx, start := w.cmd.Context(), time.Now()
 	for {
-		left := max(w.timeout-time.Since(start), 0)
-		slice.LockTimeout = min(left, waitSlice)
-		db, err := openStore(dir, &slice)
+		opts := optionsOf(dir)
+		if adjust != nil {
+			adjust(opts)
+		}
+		db, err := openStore(dir, opts)
+		left := w.timeout - time.Since(start)
 		switch {
 		case err == nil:
 			return useAndClose(dir, db, use)
-		case !storedir.WorthWaiting(err) || left <= waitSlice:
+		case !storedir.WorthWaiting(err) || left <= 0:
 			return advise(dir, err)
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		}
+		time.Sleep(min(rand.N(maxLockPause), left)) // at random, so that waiters do not move in step
 	}
 }

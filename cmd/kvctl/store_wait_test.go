@@ -53,3 +53,22 @@ func TestAWaitEndsWithItsTimeOrAtCtrlC(t *testing.T) {
 		require.ErrorIs(t, wait.withExisting(dir, use), errInterrupted)
 	})
 }
+
+func TestAWaiterKeepsTheOptionsOfTheWriterBeforeIt(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		dir, filter := filepath.Join(t.TempDir(), "store"), tamis.FilterOptions{BitsPerKey: 20, PrefixLen: 8}
+		go func() {
+			assert.NoError(t, tamis.Load(t.Context(), dir, &tamis.Options{Filter: filter},
+				func(put func(key, value []byte, opts ...tamis.WriteOption) error) error {
+					time.Sleep(time.Second)
+					return put([]byte("key"), nil)
+				}))
+		}()
+		synctest.Wait()
+		wait := &lockWait{cmd: new(cobra.Command), timeout: time.Minute}
+		wait.cmd.SetContext(t.Context())
+		require.NoError(t, wait.withStore(dir, nil, func(*tamis.DB) error { return nil }))
+		require.Equal(t, filter, optionsOf(dir).Filter)
+	})
+}
