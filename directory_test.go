@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -146,5 +147,89 @@ func TestOpenSitsOutALookAtTheLock(t *testing.T) {
 		require.NoError(t, err)
 		time.AfterFunc(time.Second, func() { _ = look.Close() })
 		openStore(t, opts)
+	})
+}
+
+func emptyDirectory(t *testing.T, dir string) {
+	for _, path := range testkit.Files(t, vfs.OS(), dir, "") {
+		require.NoError(t, os.Remove(path))
+	}
+}
+
+// That is how a backup is restored on a mounted volume, perhaps before the old service has stopped.
+func TestAStoreThatIsPutIntoTheDirectoryIsLeftAlone(t *testing.T) {
+	skipWhereOpenFilesPinTheirDirectory(t)
+	for name, use := range map[string]func(*tamis.DB) error{
+		"Close": (*tamis.DB).Close,
+		"Flush": (*tamis.DB).Flush,
+		"Put": func(db *tamis.DB) error {
+			time.Sleep(time.Minute)
+			return db.Put([]byte("c"), nil)
+		},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			dir, other := t.TempDir(), t.TempDir()
+			newcomer := openStoreAt(t, other, tamis.Options{})
+			putPairs(t, newcomer, "b=theirs")
+			require.NoError(t, newcomer.Close())
+			db, err := tamis.Open(dir, nil)
+			require.NoError(t, err)
+			putPairs(t, db, "a=ours")
+			synctest.Wait()
+
+			emptyDirectory(t, dir)
+			require.NoError(t, os.CopyFS(dir, os.DirFS(other)))
+			require.ErrorContains(t, use(db), "now holds another store")
+			time.Sleep(time.Minute)
+			_ = db.Close() // it may have been closed
+			requirePairs(t, openStoreAt(t, dir, tamis.Options{}), "b=theirs")
+		})
+	}
+}
+
+func TestAFileThatIsReplacedByItsCopyLosesNoWrite(t *testing.T) {
+	skipWhereOpenFilesPinTheirDirectory(t)
+	for _, suffix := range []string{logSuffix, editsSuffix, "MANIFEST"} {
+		runOnFakeClock(t, suffix, func(t *testing.T) {
+			dir := t.TempDir()
+			db := openStoreAt(t, dir, tamis.Options{})
+			putPairs(t, db, "a=1")
+			require.NoError(t, db.Flush())
+			synctest.Wait()
+			path := testkit.Files(t, vfs.OS(), dir, suffix)[0]
+			testkit.WriteFile(t, vfs.OS(), path+".new", testkit.ReadFile(t, vfs.OS(), path))
+			require.NoError(t, os.Rename(path+".new", path))
+
+			time.Sleep(time.Minute)
+			if err := db.Put([]byte("b"), []byte("2")); err != nil {
+				require.ErrorContains(t, err, "has been replaced")
+			}
+			time.Sleep(time.Minute)
+			putPairs(t, db, "b=2")
+			if suffix == editsSuffix {
+				require.NoError(t, db.Flush())
+				synctest.Wait()
+			}
+			requirePairs(t, openStoreAt(t, dir, tamis.Options{ReadOnly: true}), "a=1", "b=2") // as after a kill
+		})
+	}
+}
+
+func TestNewFilesDoNotHideThatAllWereDeleted(t *testing.T) {
+	skipWhereOpenFilesPinTheirDirectory(t)
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		db, err := tamis.Open(dir, &tamis.Options{MemtableBytes: 1 << 10})
+		require.NoError(t, err)
+		putNumbered(t, db, 1, orderedKey, 600)
+		require.NoError(t, db.Flush())
+		synctest.Wait()
+		emptyDirectory(t, dir)
+		for i := 1; i < 20 && err == nil; i++ { // enough for a new manifest, and within the second
+			err = errors.Join(db.Put(orderedKey(i), noise(i, 600)), db.Flush())
+		}
+		time.Sleep(time.Minute)
+		require.ErrorIs(t, db.Put([]byte("late"), nil), fs.ErrNotExist)
+		require.ErrorIs(t, db.Close(), fs.ErrNotExist)
 	})
 }

@@ -26,6 +26,18 @@ func modeOf(t *testing.T, path string) fs.FileMode {
 	return info.Mode().Perm()
 }
 
+func ownerOf(t *testing.T, path string) uint32 {
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	return info.Sys().(*syscall.Stat_t).Uid
+}
+
+func skipUnlessRoot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+}
+
 func requireModes(t *testing.T, dir string, dirMode, fileMode fs.FileMode) {
 	t.Helper()
 	require.Equal(t, dirMode, modeOf(t, dir), dir)
@@ -74,9 +86,7 @@ func TestACheckpointNarrowsADirectoryThatWasThere(t *testing.T) {
 }
 
 func TestRootsUmaskDoesNotShutAServicesGroupOut(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("needs root")
-	}
+	skipUnlessRoot(t)
 	const group = 4321
 	dir := t.TempDir()
 	require.NoError(t, errors.Join(os.Chown(dir, 0, group), os.Chmod(dir, 0o770))) //nolint:gosec // a group's store
@@ -94,9 +104,7 @@ func TestRootsUmaskDoesNotShutAServicesGroupOut(t *testing.T) {
 }
 
 func TestAUserOpensAStoreWhoseFilesAnotherHasMade(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("needs root")
-	}
+	skipUnlessRoot(t)
 	dir := t.TempDir()
 	require.NoError(t, errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, 0o777))) //nolint:gosec // a shared store
 	defer unix.Umask(unix.Umask(0o022))
@@ -116,4 +124,63 @@ func TestAUserOpensAStoreWhoseFilesAnotherHasMade(t *testing.T) {
 	putPairs(t, db, "b=2")
 	requirePairs(t, db, "a=1", "b=2")
 	require.NoError(t, db.Close())
+}
+
+func TestACopyOfPrivateFilesInAnOpenDirectoryIsPrivate(t *testing.T) {
+	dir, copied := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	require.NoError(t, os.Chmod(dir, 0o755)) //nolint:gosec // only its files are private
+	defer unix.Umask(unix.Umask(0o077))
+	putPairs(t, openStoreAt(t, dir, tamis.Options{}), "a=1")
+	unix.Umask(0o022)
+	require.NoError(t, openStoreAt(t, dir, tamis.Options{ReadOnly: true}).Checkpoint(copied))
+	require.Equal(t, fs.FileMode(0o600), modeOf(t, testkit.Files(t, vfs.OS(), copied, tableSuffix)[0]))
+}
+
+func TestACopyInAHomeDirectoryIsPrivateAndLeavesThatAlone(t *testing.T) {
+	skipUnlessRoot(t)
+	dir, home := t.TempDir(), t.TempDir()
+	require.NoError(t, errors.Join(os.Chown(dir, 4321, 4321), os.Chmod(dir, 0o700), os.Chmod(home, 0o755))) //nolint:gosec // the usual
+	require.NoError(t, os.WriteFile(filepath.Join(home, ".profile"), nil, 0o600))
+	db := openStoreAt(t, dir, tamis.Options{})
+	putPairs(t, db, "a=1")
+	require.NoError(t, db.Checkpoint(home))
+	require.Zero(t, ownerOf(t, home))
+	require.Equal(t, fs.FileMode(0o755), modeOf(t, home))
+	require.Equal(t, fs.FileMode(0o600), modeOf(t, testkit.Files(t, vfs.OS(), home, tableSuffix)[0]))
+}
+
+func TestRootLeavesAServiceItsFilesOnAnOpenVolume(t *testing.T) {
+	skipUnlessRoot(t)
+	const service = 4321
+	dir := t.TempDir()
+	require.NoError(t, os.Chmod(dir, 0o777)) //nolint:gosec // a volume
+	require.NoError(t, openStoreAt(t, dir, tamis.Options{}).Close())
+	for _, path := range testkit.Files(t, vfs.OS(), dir, "") {
+		require.NoError(t, os.Chown(path, service, service))
+	}
+	defer unix.Umask(unix.Umask(0o027))
+	db := openStoreAt(t, dir, tamis.Options{})
+	putPairs(t, db, "a=1")
+	require.NoError(t, db.Close())
+	for _, path := range testkit.Files(t, vfs.OS(), dir, "") {
+		require.EqualValues(t, service, ownerOf(t, path), path)
+	}
+}
+
+func TestRootWritesThroughNoLinkInAStore(t *testing.T) {
+	skipUnlessRoot(t)
+	for _, name := range []string{"LOCK", "MANIFEST.tmp"} {
+		dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "other")
+		require.NoError(t, openStoreAt(t, dir, tamis.Options{}).Close())
+		require.NoError(t, os.WriteFile(outside, []byte("as it was"), 0o600))
+		require.NoError(t, os.RemoveAll(filepath.Join(dir, name)))
+		require.NoError(t, os.Symlink(outside, filepath.Join(dir, name)))
+		db, err := tamis.Open(dir, nil)
+		if err == nil {
+			require.NoError(t, db.Close())
+		} else {
+			require.ErrorContains(t, err, name)
+		}
+		require.Equal(t, "as it was", string(testkit.ReadFile(t, vfs.OS(), outside)), name)
+	}
 }

@@ -66,6 +66,10 @@ func (p boundPlace) call(syscall func(dirfd int, relative string) error) (err er
 }
 
 func (p boundPlace) open(flag int, perm fs.FileMode) (*os.File, error) {
+	// Root works in other users' stores, and their links must not lead it to write elsewhere.
+	if flag&os.O_CREATE != 0 && p.dir != nil && os.Geteuid() == 0 {
+		flag |= unix.O_NOFOLLOW
+	}
 	return withoutAccessTimes(flag, func(flag int) (f *os.File, err error) {
 		err = p.call(func(dirfd int, relative string) error {
 			fd, err := unix.Openat(dirfd, relative, flag|unix.O_CLOEXEC, uint32(perm))
@@ -108,6 +112,16 @@ func (b *boundFS) Open(name string) (File, error) {
 
 func (b *boundFS) Lock(name string, mode LockMode) (io.Closer, error) {
 	return lockAt(b.place(name), mode)
+}
+
+// Restrict implements Restricter.
+func (b *boundFS) Restrict(name string, model fs.FileInfo) error {
+	f, err := b.place(name).open(os.O_RDONLY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return restrict(f, model)
 }
 
 func (b *boundFS) Mkdir(dir string) error {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 func lockAt(p place, mode LockMode) (io.Closer, error) {
@@ -27,14 +28,14 @@ func isDir(f *os.File) bool {
 }
 
 // reopenToWrite is for NFS, which grants an exclusive lock only to a writer. Elsewhere
-// the right to read will do, which may be all that one has to another user's file.
+// the right to read will do, which may be all that one has to another user's file or link.
 // It takes over readable, which may be nil.
 func reopenToWrite(p place, readable *os.File) (*os.File, error) {
 	writable, err := openOrCreate(p, 0)
 	if readable == nil {
 		return writable, err
 	}
-	if errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ELOOP) {
 		return readable, nil
 	}
 	readable.Close()

@@ -37,6 +37,10 @@ func (osFS) Restrict(name string, model fs.FileInfo) error {
 		return err
 	}
 	defer f.Close()
+	return restrict(f, model)
+}
+
+func restrict(f *os.File, model fs.FileInfo) error {
 	info, err := f.Stat()
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -139,8 +140,15 @@ func describeAll(names []string) (infos []fs.FileInfo, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if info.IsDir() || info.Mode().IsRegular() {
+		if info.Mode().IsRegular() {
 			infos = append(infos, info)
+		}
+		if info.IsDir() {
+			models, err := storedir.Dir{FS: vfs.OS(), Path: name}.Models()
+			if err != nil {
+				return nil, err
+			}
+			infos = append(infos, models...)
 		}
 	}
 	return infos, nil

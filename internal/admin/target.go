@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/entry"
@@ -59,8 +60,9 @@ func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill fu
 			_ = c.FS.Remove(c.Dir) // fails if something is left in it
 		}
 	}()
+	var models []fs.FileInfo
 	if err == nil && source != nil {
-		err = t.restrictLike(source)
+		models, err = t.restrictLike(source, found)
 	}
 	if err != nil {
 		return err
@@ -72,6 +74,7 @@ func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill fu
 		return err
 	}
 	defer handle.Close()
+	handle.MakeFilesLike(models...)
 	t.dir = handle.Dir
 
 	owned := false
@@ -100,20 +103,21 @@ func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill fu
 	return err
 }
 
-// restrictLike comes before any file is made, since those follow their directory.
-func (t *target) restrictLike(source *storedir.Dir) error {
+// restrictLike makes the directory as private as the source, and returns the models for its files.
+// It leaves alone one in which it has found someone's dot files, such as a home directory.
+func (t *target) restrictLike(source *storedir.Dir, found []string) ([]fs.FileInfo, error) {
 	restricter, ok := t.FS.(vfs.Restricter)
 	if !ok {
-		return nil
+		return nil, nil
 	}
-	model, err := source.FS.Stat(source.Path)
-	if err != nil {
-		return err
+	models, err := source.Models()
+	if err != nil || slices.ContainsFunc(found, func(name string) bool { return strings.HasPrefix(name, ".") }) {
+		return models, err
 	}
-	if err := restricter.Restrict(t.Dir, model); err != nil {
-		return fmt.Errorf("make the copy as private as its source: %w", err)
+	if err := restricter.Restrict(t.Dir, models[len(models)-1]); err != nil {
+		return nil, fmt.Errorf("make the copy as private as its source: %w", err)
 	}
-	return nil
+	return models, nil
 }
 
 func (t *target) path(name string) string { return t.dir.Join(name) }

@@ -1,15 +1,13 @@
 package engine
 
 import (
-	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/storedir"
 )
 
-// An open file takes writes and syncs after it has been deleted. So the store has to look
-// for itself whether its files are still there.
+// An open file takes writes and syncs after it has been deleted or replaced. So the store has
+// to look for itself whether its files are still there.
 
 // checkDirectory looks for the manifest, and for the files that are being appended to.
 func (e *Engine) checkDirectory() error {
@@ -37,24 +35,7 @@ func (e *Engine) vitalNames() []string {
 func (e *Engine) findLostTable() error {
 	state := e.catalog.Hold()
 	defer state.Release()
-	names, err := e.Dir.List()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return e.Dir.Lost("")
-	case errors.Is(err, storedir.ErrLost):
-		return err
-	case err != nil:
-		return nil //nolint:nilerr // nothing is known to be lost
-	}
-	for _, run := range state.Runs {
-		for t := range run.Tables(0, run.Len()) {
-			name := storedir.FileName(t.ID, storedir.TableSuffix)
-			if _, found := slices.BinarySearch(names, name); !found {
-				return e.Dir.Lost(name)
-			}
-		}
-	}
-	return nil
+	return e.Dir.RequireTables(state.Manifest())
 }
 
 // findLostFile looks for all that the next Open will need.

@@ -6,38 +6,43 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/vfs"
 )
 
 // ErrLost means that someone has taken the directory, or some of its files, from an open store.
 var ErrLost = errors.New("tamis: the store's directory was changed by another program")
 
-// bind returns a handle with no lock. OnOS says that the directory is the operating
-// system's, where other programs can get at it.
-func (d Dir) bind() (h *Handle, onOS bool, err error) {
-	h = &Handle{Dir: d}
+// bind returns a handle with no lock.
+func (d Dir) bind() (*Handle, error) {
+	h := &Handle{Dir: d}
+	h.restricter, _ = d.FS.(vfs.Restricter)
 	if binder, ok := d.FS.(vfs.Binder); ok {
 		bound, err := binder.Bind(d.Path)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
-		h.FS, h.held = bound, []io.Closer{bound}
-		return h, true, nil
+		h.FS, h.held, h.onOS = bound, []io.Closer{bound}, true
+		if restricter, ok := bound.(vfs.Restricter); ok {
+			h.restricter = restricter
+		}
+		return h, nil
 	}
 	info, err := d.FS.Stat(d.Path)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	onOS = os.SameFile(info, info)
-	if onOS {
+	h.onOS = os.SameFile(info, info)
+	if h.onOS {
 		h.FS = &guardedFS{d.FS, d.Path, info}
 	}
-	return h, onOS, nil
+	return h, nil
 }
 
-// Require returns ErrLost if one of the named files is known to be gone. Any other
-// failure shows in the calls that it hinders.
+// Require returns ErrLost if one of the named files is known to be gone or replaced. Any
+// other failure shows in the calls that it hinders.
 func (d Dir) Require(names ...string) error {
 	for _, name := range names {
 		switch _, err := d.FS.Stat(d.Join(name)); {
@@ -45,6 +50,28 @@ func (d Dir) Require(names ...string) error {
 			return d.Lost(name)
 		case errors.Is(err, ErrLost):
 			return err
+		}
+	}
+	return nil
+}
+
+// RequireTables is Require for the tables of a manifest, from one listing.
+func (d Dir) RequireTables(m *manifest.Manifest) error {
+	names, err := d.List()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return d.Lost("")
+	case errors.Is(err, ErrLost):
+		return err
+	case err != nil:
+		return nil //nolint:nilerr // nothing is known to be lost
+	}
+	for _, tables := range m.Levels {
+		for i := range tables {
+			name := FileName(tables[i].ID, TableSuffix)
+			if _, found := slices.BinarySearch(names, name); !found {
+				return d.Lost(name)
+			}
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 // maxLockPause bounds the pauses between a writer's tries, which double.
@@ -29,6 +30,9 @@ func WorthWaiting(err error) bool {
 type Handle struct {
 	Dir
 	held []io.Closer
+	// onOS says that the directory is the operating system's, where other programs can get at it.
+	onOS       bool
+	restricter vfs.Restricter // or nil
 }
 
 // Close lets go of the locks and the directory.
@@ -55,9 +59,12 @@ func (d Dir) OpenWriter(mustExist bool, timeout time.Duration) (*Handle, error) 
 	start := time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, maxLockPause) {
 		handle, err := d.tryOpenWriter(mustExist)
+		if err == nil {
+			return handle.closeOnError(handle.moveIn())
+		}
 		left := timeout - time.Since(start)
 		if !WorthWaiting(err) || left <= 0 {
-			return handle, err
+			return nil, err
 		}
 		time.Sleep(min(pause/2+rand.N(pause/2), left)) // at random, so that waiters do not move in step
 	}

@@ -19,12 +19,12 @@ const glancePatience = 10 * time.Second
 
 // Lock takes the writer's lock on a directory that exists, whatever it holds.
 func (d Dir) Lock() (*Handle, error) {
-	h, onOS, err := d.bind()
+	h, err := d.bind()
 	if err != nil {
 		return nil, err
 	}
 	err = h.lockFile()
-	if err == nil && onOS {
+	if err == nil && h.onOS {
 		err = h.lockDirectory()
 	}
 	if errors.Is(err, vfs.ErrLocked) {
@@ -111,7 +111,7 @@ func (d Dir) lockHolder() string {
 
 // Hold opens a directory for reading, with HoldFiles.
 func (d Dir) Hold() (*Handle, error) {
-	h, _, err := d.bind()
+	h, err := d.bind()
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,12 @@ const maxSnapshotBytes = math.MaxInt32
 //
 // Unless m.Edits is 0, it must be a number that no file or earlier manifest has had.
 func (d Dir) WriteManifest(m *manifest.Manifest) (bytes int64, err error) {
+	// Or else a new manifest would hide that someone has emptied the directory.
+	if _, shared := d.FS.(*tenantFS); shared {
+		if err := d.RequireTables(m); err != nil {
+			return 0, err
+		}
+	}
 	return d.writeManifestVia(m, ManifestTemporaryName)
 }
 
