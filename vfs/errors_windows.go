@@ -31,11 +31,7 @@ func mayBeHeld(err error) bool {
 
 // portable makes err match the number that Unix has for its cause, where the manual names that number.
 func portable(err error) error {
-	var number syscall.Errno
-	if !errors.As(err, &number) {
-		return err
-	}
-	switch number {
+	switch number, _ := errors.AsType[syscall.Errno](err); number {
 	case windows.ERROR_DISK_FULL, windows.ERROR_HANDLE_DISK_FULL:
 		return twinError{err, syscall.ENOSPC}
 	case windows.ERROR_TOO_MANY_OPEN_FILES:
