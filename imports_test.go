@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"internal/merge", "internal/batch"},
 	{"memtable", "sstable", "wal"},
 	{"sstable/internal/block", "sstable/internal/cache", "internal/tombstone", "internal/filepool"},
-	{"internal/keys", "internal/codec"},
+	{"internal/keys", "internal/codec", "internal/ribbon"},
 	{"bloom", "vfs", "entry", "internal/errs"},
 	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor"},
 }

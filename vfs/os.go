@@ -8,7 +8,7 @@ import (
 )
 
 // OS returns the operating system's file system. It is a [Restricter], and on Linux,
-// macOS and the BSDs a [Binder].
+// macOS and the BSDs a [Binder]. On Linux its files have [Writeback], [Fetcher] and [Mapper].
 //
 // A directory is made with mode 0777. A file gets its directory's permissions to read
 // and write, and its group. Both are less the umask. A file that root makes goes to the

@@ -18,9 +18,12 @@ const (
 	smallSyncBytes  = 32 << 10
 	minReserveBytes = 4 << 10
 	maxReserveBytes = 1 << 20
+	// A sync writes out whole pieces of the size that the zeros were written in.
+	syncedZerosBytes = 16 << 10
+	maxZerosBytes    = 256 << 10
 )
 
-var zeros [16 << 10]byte
+var zeros [maxZerosBytes]byte
 
 // Options says how a log is written. A reader needs none of it.
 type Options struct {
@@ -40,6 +43,7 @@ type Writer struct {
 	size     int64
 	synced   int64
 	reserved int64
+	mapped   mapped
 	err      error
 }
 
@@ -53,6 +57,7 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 		return nil, fmt.Errorf("create log: %w", err)
 	}
 	w := &Writer{options: options, file: file, name: name, salt: h.Salt, size: headerBytes}
+	w.mapped.mapper, _ = file.(vfs.Mapper)
 	body := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, h.Salt), h.Previous), uint64(h.PreviousBytes))
 	if w.write(envelope.Seal(nil, body), 0); w.err != nil {
 		_ = file.Close() // the write's error says more
@@ -72,13 +77,19 @@ func (w *Writer) Append(record []byte) error {
 	if packed := w.pack(record[FrameBytes:]); packed != nil {
 		record, length = packed, uint32(len(packed))|packedBit
 	}
+	w.frame(record, length)
+	w.write(record, w.size)
+	w.size += int64(len(record))
+	w.mapped.streakBytes = 0
+	return w.err
+}
+
+// frame fills in what precedes the payload of the next record.
+func (w *Writer) frame(record []byte, length uint32) {
 	le.PutUint32(record[4:], length)
 	le.PutUint64(record[8:], uint64(w.synced))
 	le.PutUint32(record[16:], codec.Checksum(0, record[FrameBytes:]))
 	le.PutUint32(record, frameSum(w.salt, w.size, record))
-	w.write(record, w.size)
-	w.size += int64(len(record))
-	return w.err
 }
 
 // pack returns a record of the compressed payload, or nil.
@@ -109,15 +120,20 @@ func (w *Writer) Sync() error {
 		w.err = fmt.Errorf("sync %s: %w", w.name, err)
 		return w.err
 	}
-	w.synced = w.size
+	w.synced, w.mapped.streakBytes = w.size, 0
 	return nil
 }
 
 func (w *Writer) reserve() {
 	end := (w.size + min(max(w.size, 2*minReserveBytes), maxReserveBytes)) &^ (minReserveBytes - 1)
+	w.writeZeros(end, syncedZerosBytes)
+}
+
+// writeZeros makes the file reach end, in aligned pieces of that size.
+func (w *Writer) writeZeros(end, pieceBytes int64) {
 	w.reserved = max(w.reserved, w.size)
 	for w.reserved < end {
-		n := min(end-w.reserved, int64(len(zeros))-w.reserved%int64(len(zeros)))
+		n := min(end-w.reserved, pieceBytes-w.reserved%pieceBytes)
 		w.write(zeros[:n], w.reserved)
 		w.reserved += n
 	}
@@ -136,4 +152,7 @@ func (w *Writer) write(p []byte, offset int64) {
 func (w *Writer) Size() int64 { return w.size }
 
 // Close closes the file without syncing it.
-func (w *Writer) Close() error { return w.file.Close() }
+func (w *Writer) Close() error {
+	w.unmap()
+	return w.file.Close()
+}

@@ -49,8 +49,14 @@ func (l *logWriter) leadDroppingLock() {
 	l.round.maySpin = !sync && len(record) <= shortRecordBytes
 	files := l.files.neededFor(sync)
 	sizeBefore := files.current.Size()
+	awaited := l.visibility.lastWaiting > l.visibility.shown.seq
 
-	l.err = l.useFilesDroppingLock(files, func() error { return files.write(record, sync, l.host) })
+	l.err = l.useFilesDroppingLock(files, func() error {
+		if awaited && !sync && len(record) > 0 {
+			return files.current.AppendSmall(record)
+		}
+		return files.write(record, sync, l.host)
+	})
 	if l.err != nil {
 		l.bufferTaken.Broadcast()
 		return

@@ -7,7 +7,7 @@ import (
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// Counter is a file system that counts its calls, whether or not they succeed.
+// Counter is a file system that counts its calls, whether or not they succeed. A Store is no call.
 type Counter struct {
 	vfs.FS
 	suffix       string
@@ -41,7 +41,7 @@ func (c *Counter) Reset() {
 }
 
 func (c *Counter) called(op Op) error {
-	if strings.HasSuffix(op.Name, c.suffix) {
+	if strings.HasSuffix(op.Name, c.suffix) && !op.Mapped {
 		c.calls[op.Kind].Add(1)
 		c.bytes[op.Kind].Add(int64(op.Length))
 	}

@@ -33,13 +33,14 @@ const (
 	Size
 	Lock
 	Close
+	Map
 	NumKinds // for ranging over them
 )
 
 func (k Kind) String() string {
 	return [NumKinds]string{
 		"create", "open", "read", "write", "sync", "syncdir", "rename", "link",
-		"remove", "mkdir", "list", "stat", "size", "lock", "close",
+		"remove", "mkdir", "list", "stat", "size", "lock", "close", "map",
 	}[k]
 }
 
@@ -50,6 +51,7 @@ type Op struct {
 	NewName string // of a Rename or Link
 	Offset  int64  // of a Read or Write
 	Length  int    // of a Read or Write
+	Mapped  bool   // a Write is a vfs.Mapping's Store
 }
 
 // Wrap returns inner with a hook that sees each call first, on the caller's
@@ -57,6 +59,7 @@ type Op struct {
 // the call fails with that error in a *fs.PathError and has no effect, except:
 //
 //   - A Write lands its first half if the error matches io.ErrShortWrite.
+//   - So does a Store, whatever the error.
 //   - A Sync on a Disk gives up on the bytes that it covered, as Linux does.
 //   - A Close still closes.
 func Wrap(inner vfs.FS, hook func(Op) error) vfs.FS {
@@ -143,7 +146,14 @@ func (w *wrapper) open(kind Kind, name string, open func(string) (vfs.File, erro
 		return nil, err
 	}
 	f := &wrappedFile{w.newHandle(name, inner), inner}
-	if writeback, ok := inner.(vfs.Writeback); ok {
+	writeback, canWriteBack := inner.(vfs.Writeback)
+	mapper, canMap := inner.(vfs.Mapper)
+	switch {
+	case canWriteBack && canMap:
+		return writebackMapperFile{mapperFile{f, mapper}, writeback}, nil
+	case canMap:
+		return mapperFile{f, mapper}, nil
+	case canWriteBack:
 		return writebackFile{f, writeback}, nil
 	}
 	return f, nil

@@ -32,6 +32,7 @@ func callEverything(fsys vfs.FS) error {
 		func() error { _, err := f.ReadAt(make([]byte, 4), 1); return err },
 		func() error { return f.Sync() },
 		func() error { _, err := f.Size(); return err },
+		func() error { _, err := f.(vfs.Mapper).Map(2, 3); return err },
 		func() error { return f.Close() },
 		func() error { return fsys.Rename("d/a", "d/b") },
 		func() error { return fsys.Link("d/b", "d/c") },
@@ -51,14 +52,14 @@ func callEverything(fsys vfs.FS) error {
 
 func TestHookSeesEachCall(t *testing.T) {
 	var seen []Op
-	require.NoError(t, callEverything(Wrap(vfs.NewMem(), func(op Op) error {
+	require.NoError(t, callEverything(Wrap(NewDisk(), func(op Op) error {
 		seen = append(seen, op)
 		return nil
 	})))
 	require.Equal(t, []Op{
 		{Kind: Mkdir, Name: "d"}, {Kind: Create, Name: "d/a"},
 		{Kind: Write, Name: "d/a", Offset: 2, Length: 3}, {Kind: Read, Name: "d/a", Offset: 1, Length: 4},
-		{Kind: Sync, Name: "d/a"}, {Kind: Size, Name: "d/a"}, {Kind: Close, Name: "d/a"},
+		{Kind: Sync, Name: "d/a"}, {Kind: Size, Name: "d/a"}, {Kind: Map, Name: "d/a", Offset: 2, Length: 3}, {Kind: Close, Name: "d/a"},
 		{Kind: Rename, Name: "d/a", NewName: "d/b"}, {Kind: Link, Name: "d/b", NewName: "d/c"},
 		{Kind: Remove, Name: "d/b"}, {Kind: SyncDir, Name: "d"}, {Kind: List, Name: "d"},
 		{Kind: Stat, Name: "d/c"}, {Kind: Open, Name: "d/c"}, {Kind: Lock, Name: "d/c"},
@@ -67,7 +68,7 @@ func TestHookSeesEachCall(t *testing.T) {
 
 func TestHookFailsEachCall(t *testing.T) {
 	for kind := range NumKinds {
-		inner := Count(vfs.NewMem(), "")
+		inner := Count(NewDisk(), "")
 		err := callEverything(Wrap(inner, failing(kind, syscall.EIO)))
 		require.ErrorIs(t, err, syscall.EIO, kind)
 		var pathErr *fs.PathError

@@ -43,7 +43,7 @@ func randomOptions(rng *rand.Rand) tamis.Options {
 		MemtableBytes: pick[int64](rng, 1<<10, 3<<10, 8<<10),
 		Compression:   pick(rng, tamis.Snappy, tamis.NoCompression),
 		MaxOpenFiles:  pick(rng, 0, 2),
-		Filter:        tamis.FilterOptions{PrefixLen: pick(rng, 0, 2)},
+		Filter:        tamis.FilterOptions{PrefixLen: pick(rng, 0, 2), Policy: pick(rng, tamis.FilterTuned, tamis.FilterRibbon)},
 	}
 }
 
