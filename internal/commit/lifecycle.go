@@ -36,6 +36,7 @@ func (p *Pipeline) Stop() (Layer, bool) {
 	p.withoutLock(p.log.stop)
 	last := p.visibleLayer()
 	p.active = Layer{Seq: last.Seq}
+	p.table.Store(nil)
 	return last, last.Table != nil
 }
 

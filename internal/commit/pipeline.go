@@ -14,8 +14,8 @@ package commit
 import (
 	"sync/atomic"
 
-	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/monitor"
+	"github.com/tamisdb/tamis/memtable"
 )
 
 // longWriteBytes take a few hundred microseconds to add. Behind that, writers
@@ -31,6 +31,7 @@ type Pipeline struct {
 	host    Host
 	watched atomic.Bool // the next write calls Host.Written
 	check   fileCheck
+	table   atomic.Pointer[memtable.Table] // active's, for a hint before the lock
 
 	// The sequencer's lock guards all below.
 	sequencer
@@ -60,15 +61,14 @@ func (p *Pipeline) Commit(w *Write) error {
 	}
 	p.checkFilesIfDue()
 	add := addition{Write: w}
-	if w.Batch == nil {
-		add.hash = bloom.Hash(w.Op.Key)
-	}
+	add.prepare(p.table.Load())
 
 	p.mu.Lock()
 	rejection, err := p.sequenceDroppingLock(&add)
 	log, seq := p.log, p.active.Seq
 	shown := p.Visible() >= seq // under the lock: after a Start, the number may be another write's
 	p.mu.Unlock()
+	add.release()
 
 	// A rejected write waits too. Until what it lost to is visible, a second try would lose again.
 	if err == nil && !shown {

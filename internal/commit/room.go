@@ -100,6 +100,7 @@ func layerAfter(full *Layer, layerBytes int64) Layer {
 
 func (p *Pipeline) activate(empty Layer) {
 	p.active = empty
+	p.table.Store(empty.Table)
 	p.room.chargedBytes, p.room.backlogBytes = 0, 0
 	p.Gaps.age(empty.Seq)
 }

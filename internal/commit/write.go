@@ -2,11 +2,13 @@ package commit
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/memtable"
 )
 
 // Durability is what a write must have survived before it returns.
@@ -47,9 +49,51 @@ func (w *Write) size() int64 {
 type addition struct {
 	*Write
 	hash       uint64 // of Op's key
-	now        int64  // when its lifetimes start; 0 until one needs the clock
-	setsExpiry bool   // some put has another expiry than its batch's bytes say
+	hashes     *batchHashes
+	now        int64 // when its lifetimes start; 0 until one needs the clock
+	setsExpiry bool  // some put has another expiry than its batch's bytes say
 	userBytes  int64
+}
+
+// batchHashes has those of a batch's keys.
+type batchHashes struct{ list []uint64 }
+
+const (
+	// lookAhead is how many operations ahead a batch starts to load the memtable's index.
+	lookAhead = 8
+	// The memory of more hashes is not used again.
+	maxKeptHashes = 16 << 10
+)
+
+var spareHashes = sync.Pool{New: func() any { return new(batchHashes) }}
+
+// prepare does what needs no lock: it hashes the keys, and starts the first loads from
+// the table that the write will probably go to, which may be nil. Call release afterwards.
+func (a *addition) prepare(table *memtable.Table) {
+	if a.Batch == nil {
+		a.hash = bloom.Hash(a.Op.Key)
+		if table != nil {
+			table.Prefetch(a.hash)
+		}
+		return
+	}
+	a.hashes = spareHashes.Get().(*batchHashes)
+	list := slices.Grow(a.hashes.list[:0], a.Batch.Len())
+	for data := a.Batch.Data(); len(data) > 0; {
+		var op batch.Op
+		op, data, _ = batch.Next(data)
+		list = append(list, bloom.Hash(op.Key))
+	}
+	a.hashes.list = list
+	for i := 0; table != nil && i < min(len(list), lookAhead); i++ {
+		table.Prefetch(list[i])
+	}
+}
+
+func (a *addition) release() {
+	if a.hashes != nil && cap(a.hashes.list) <= maxKeptHashes {
+		spareHashes.Put(a.hashes)
+	}
 }
 
 // to adds the write to the layer first, since the log may show it at once. It
@@ -57,7 +101,6 @@ type addition struct {
 func (a *addition) to(layer *Layer, gaps *Gaps, log *logWriter) (backlogBytes int, err error) {
 	firstSeq := layer.Seq + 1
 	if a.Batch == nil {
-		layer.Table.Prefetch(a.hash)
 		a.applyOp(layer, gaps, &a.Op, a.hash)
 	} else {
 		a.applyBatch(layer, gaps)
@@ -65,20 +108,15 @@ func (a *addition) to(layer *Layer, gaps *Gaps, log *logWriter) (backlogBytes in
 	return log.append(a, firstSeq, position{layer.Seq, layer.Deletes})
 }
 
-// applyBatch looks a few operations ahead, so that their memory loads overlap.
 func (a *addition) applyBatch(layer *Layer, gaps *Gaps) {
-	var ops [8]batch.Op
-	var hashes [len(ops)]uint64
-	for data := a.Batch.Data(); len(data) > 0; {
-		n := 0
-		for ; n < len(ops) && len(data) > 0; n++ {
-			ops[n], data, _ = batch.Next(data)
-			hashes[n] = bloom.Hash(ops[n].Key)
-			layer.Table.Prefetch(hashes[n])
+	data, hashes := a.Batch.Data(), a.hashes.list
+	for i, hash := range hashes {
+		if i+lookAhead < len(hashes) {
+			layer.Table.Prefetch(hashes[i+lookAhead])
 		}
-		for i := range n {
-			a.applyOp(layer, gaps, &ops[i], hashes[i])
-		}
+		var op batch.Op
+		op, data, _ = batch.Next(data)
+		a.applyOp(layer, gaps, &op, hash)
 	}
 }
 
