@@ -142,7 +142,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		{"Filter.BitsPerKey", tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: -1}}},
 		{"Filter.BitsPerKey", tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: math.NaN()}}},
 		{"Filter.BitsPerKey", tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: math.Inf(1)}}},
-		{"Filter.Policy", tamis.Options{Filter: tamis.FilterOptions{Policy: 3}}},
+		{"Filter.Policy", tamis.Options{Filter: tamis.FilterOptions{Policy: 4}}},
 		{"Filter.PrefixLen", tamis.Options{Filter: tamis.FilterOptions{PrefixLen: -1}}},
 		{"Filter.PrefixLen", tamis.Options{Filter: tamis.FilterOptions{PrefixLen: maxKeyBytes + 1}}},
 	} {

@@ -29,7 +29,7 @@ type Options struct {
 	MemtableBytes int64
 	// Durability is for the writes that name none. The default is Synced.
 	Durability Durability
-	// Filter says how the tables' Bloom filters are built.
+	// Filter says how the tables' filters are built.
 	Filter FilterOptions
 	// Compression is for the blocks of new tables, and for large log records.
 	// The default is Snappy.
@@ -54,7 +54,7 @@ type Options struct {
 	LockTimeout time.Duration
 }
 
-// FilterOptions configures the Bloom filters. A change applies to each table as it is next rewritten.
+// FilterOptions configures the filters. A change applies to each table as it is next rewritten.
 type FilterOptions struct {
 	// BitsPerKey is the average over the whole store, up to 64. The default is 10,
 	// at which a filter lets about 1% of absent keys through.
@@ -78,6 +78,10 @@ const (
 	FilterUniform
 	// FilterOff builds no filters, and asks none that tables already have.
 	FilterOff
+	// FilterRibbon is FilterTuned with Ribbon filters in the last level, which holds most keys.
+	// At 10 bits a key they let a sixth as many absent keys through. They take longer to build,
+	// and a little longer to ask. A table for which one would be no better keeps a Bloom filter.
+	FilterRibbon
 )
 
 // Compression says how blocks are stored.
@@ -125,11 +129,13 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	if o.Filter.Policy == FilterOff {
 		o.Filter.BitsPerKey = 0
 	}
+	ribbon := o.Filter.Policy == FilterRibbon
 	return engine.Config{
 		Dir: filepath.Clean(dir), FS: o.FS, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		MemoryBytes: o.MemoryBytes, MemtableBytes: o.MemtableBytes, MaxOpenFiles: o.MaxOpenFiles,
 		Compress: o.Compression == Snappy, ReadOnly: o.ReadOnly, MustExist: o.MustExist, LockTimeout: o.LockTimeout,
-		BitsPerKey: o.Filter.BitsPerKey, TunedFilters: o.Filter.Policy == FilterTuned, PrefixLen: o.Filter.PrefixLen,
+		BitsPerKey: o.Filter.BitsPerKey, PrefixLen: o.Filter.PrefixLen,
+		TunedFilters: o.Filter.Policy == FilterTuned || ribbon, RibbonFilters: ribbon,
 		Report: func(raw engine.Stats) ([]byte, error) { return json.Marshal(statsOf(&raw)) },
 	}, nil
 }
@@ -154,8 +160,8 @@ func (o *Options) fault() string {
 		return fmt.Sprintf("MaxOpenFiles is %d; it must not be negative", o.MaxOpenFiles)
 	case !(f.BitsPerKey > 0 && f.BitsPerKey <= maxBitsPerKey):
 		return fmt.Sprintf("Filter.BitsPerKey is %v; it must be above 0 and at most %d", f.BitsPerKey, maxBitsPerKey)
-	case f.Policy < FilterTuned || f.Policy > FilterOff:
-		return fmt.Sprintf("Filter.Policy is %d; it must be FilterTuned, FilterUniform or FilterOff", f.Policy)
+	case f.Policy < FilterTuned || f.Policy > FilterRibbon:
+		return fmt.Sprintf("Filter.Policy is %d; it must be FilterTuned, FilterUniform, FilterOff or FilterRibbon", f.Policy)
 	case f.PrefixLen < 0 || f.PrefixLen > batch.MaxKeyBytes:
 		return fmt.Sprintf("Filter.PrefixLen is %d; it must be from 0 to %d", f.PrefixLen, batch.MaxKeyBytes)
 	}

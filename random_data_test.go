@@ -79,7 +79,7 @@ func (g *generator) options() tamis.Options {
 		MaxOpenFiles:  oneOf(g.Rand, 0, 1, 20),
 		Filter: tamis.FilterOptions{
 			BitsPerKey: oneOf(g.Rand, 0, 0.5, 3, 64),
-			Policy:     oneOf(g.Rand, tamis.FilterTuned, tamis.FilterTuned, tamis.FilterUniform, tamis.FilterOff),
+			Policy:     oneOf(g.Rand, tamis.FilterTuned, tamis.FilterRibbon, tamis.FilterUniform, tamis.FilterOff),
 			PrefixLen:  oneOf(g.Rand, 0, 0, 1, 2, 3, 4, 123),
 		},
 	}

@@ -68,6 +68,26 @@ func (r *trial) drop(reader *modelledReader) {
 
 func (r *trial) get() { r.compareKey(r.someReader(), r.nearKey()) }
 
+func (r *trial) getMany() {
+	reader := r.someReader()
+	keys := make([][]byte, r.IntN(oneOf(r.Rand, 4, 4, 150)))
+	for i := range keys {
+		keys[i] = []byte(r.nearKey())
+		if reader.tx != nil {
+			reader.tx.noteGet(string(keys[i]))
+		}
+	}
+	values, err := reader.GetMany(keys)
+	r.ok(err)
+	require.Len(r.t, values, len(keys))
+	for i, key := range keys {
+		want, present := reader.data.get(string(key), reader.now())
+		if string(values[i]) != want.value || (values[i] != nil) != present {
+			r.t.Fatalf("%s: GetMany gave %.12q for key %.60q; want present %v, %.12q", reader.name, values[i], key, present, want.value)
+		}
+	}
+}
+
 func (r *trial) compareKey(reader *modelledReader, key string) {
 	if reader.tx != nil {
 		reader.tx.noteGet(key)

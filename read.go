@@ -18,6 +18,10 @@ type Reader interface {
 	// AppendValue appends key's value to dst, and allocates nothing if that has
 	// room. With an error, ErrNotFound included, it returns dst at its old length.
 	AppendValue(dst, key []byte) ([]byte, error)
+	// GetMany returns the keys' values in their order, all as of one moment, with nil for a
+	// key that has none. Each is the caller's own copy. It is faster than a loop of Get,
+	// since the keys' waits for memory, and on Linux for the disk, overlap.
+	GetMany(keys [][]byte) ([][]byte, error)
 	// Has reports whether key has a value.
 	Has(key []byte) (bool, error)
 	// Expiry returns when key's value expires, the zero time for never, or ErrNotFound.
@@ -55,6 +59,13 @@ func (s source) get(key []byte) ([]byte, error) {
 		return nil, err
 	}
 	return value, nil
+}
+
+func (s source) getMany(keys [][]byte) ([][]byte, error) {
+	if s.tx != nil {
+		return s.tx.GetMany(keys)
+	}
+	return s.engine.GetMany(keys, s.snapshot)
 }
 
 func (s source) has(key []byte) (bool, error) {
@@ -98,6 +109,9 @@ func (db *DB) Get(key []byte) ([]byte, error) { return db.source().get(key) }
 
 // AppendValue is Get into the caller's buffer. See [Reader].
 func (db *DB) AppendValue(dst, key []byte) ([]byte, error) { return db.source().appendValue(dst, key) }
+
+// GetMany returns the keys' values as of one moment, with nil for none. See [Reader].
+func (db *DB) GetMany(keys [][]byte) ([][]byte, error) { return db.source().getMany(keys) }
 
 // Has reports whether key has a value.
 func (db *DB) Has(key []byte) (bool, error) { return db.source().has(key) }

@@ -33,6 +33,9 @@ func (s *Snapshot) AppendValue(dst, key []byte) ([]byte, error) {
 	return s.source().appendValue(dst, key)
 }
 
+// GetMany returns the keys' values as of one moment, with nil for none. See [Reader].
+func (s *Snapshot) GetMany(keys [][]byte) ([][]byte, error) { return s.source().getMany(keys) }
+
 // Has reports whether key has a value.
 func (s *Snapshot) Has(key []byte) (bool, error) { return s.source().has(key) }
 

@@ -88,6 +88,9 @@ func (tx *Tx) Get(key []byte) ([]byte, error) { return tx.source().get(key) }
 // AppendValue is Get into the caller's buffer. See [Reader].
 func (tx *Tx) AppendValue(dst, key []byte) ([]byte, error) { return tx.source().appendValue(dst, key) }
 
+// GetMany returns the keys' values as of one moment, with nil for none. See [Reader].
+func (tx *Tx) GetMany(keys [][]byte) ([][]byte, error) { return tx.source().getMany(keys) }
+
 // Has reports whether key has a value.
 func (tx *Tx) Has(key []byte) (bool, error) { return tx.source().has(key) }
 

@@ -1,9 +1,5 @@
 package sstable
 
-import (
-	"github.com/tamisdb/tamis/internal/cpu"
-)
-
 // Prefetch is a hint that reads no file. It starts to load into the processor's
 // cache what MayContain will need for hash and, unless key is nil, what Get will
 // need first for key. Hints to several tables overlap their waits for memory.
@@ -12,9 +8,7 @@ func (r *Reader) Prefetch(hash uint64, key []byte) {
 	if res == nil {
 		return
 	}
-	if res.filter != nil {
-		cpu.Prefetch(lineAt(res.filter, res.shape.Line(hash)), 1)
-	}
+	res.filter.prefetch(hash)
 	if key != nil {
 		if n, _ := res.separators.Search(key); n < len(res.slots) {
 			res.slots[n].Prefetch(0, 4)
@@ -26,14 +20,14 @@ func (r *Reader) Prefetch(hash uint64, key []byte) {
 // certain. With no filter to ask, and with an error, it says true.
 func (r *Reader) MayContain(hash uint64) (bool, error) {
 	if res := r.resident.Load(); res != nil {
-		return res.mayContain(hash), nil
+		return res.filter.mayContain(hash), nil
 	}
 	x, err := r.index(true)
 	if err != nil {
 		return true, err
 	}
 	if x.whole != nil {
-		return x.whole.mayContain(hash), nil
+		return x.whole.filter.mayContain(hash), nil
 	}
 	return r.pageMayContain(x.paged, hash)
 }
@@ -50,45 +44,41 @@ func (r *Reader) MayContainPrefix(prefix []byte) (bool, error) {
 
 func (r *Reader) asksFilter(l *layout) bool { return l.info.Filter.Usable() && !r.ignoreFilter }
 
-func (res *resident) mayContain(hash uint64) bool {
-	return res.filter == nil || res.shape.MayContain(lineAt(res.filter, res.shape.Line(hash)), hash)
-}
-
 func (r *Reader) pageMayContain(l *layout, hash uint64) (bool, error) {
 	if !r.asksFilter(l) {
 		return true, nil
 	}
-	shape := l.info.Filter.shape()
-	line := shape.Line(hash)
-	page := int(line / linesPerPage)
+	page := int(l.info.Filter.shape().Line(hash) / linesPerPage)
 	at := l.filterExtent(page)
 	h, err := r.page(at, filterRole, &l.slots[l.indexPages()+page])
 	if err != nil {
 		return true, err
 	}
 	defer h.release()
-	if len(h.data) != at.length-storedHeaderBytes {
-		return true, r.malformed(at, filterRole)
+	if len(h.data) == at.length-storedHeaderBytes {
+		if maybe, ok := askPage(&l.info.Filter, h.data, hash); ok {
+			return maybe, nil
+		}
 	}
-	return shape.MayContain(lineAt(h.data, line%linesPerPage), hash), nil
+	return true, r.malformed(at, filterRole)
 }
 
-// readFilter reads a whole filter from the file. It returns nil unless that is usable.
-func (r *Reader) readFilter(w *window, l *layout) ([]byte, error) {
-	if !l.info.Filter.Usable() {
-		return nil, nil
+// readFilter reads a whole filter from the file, if that is usable.
+func (r *Reader) readFilter(w *window, l *layout) (wholeFilter, error) {
+	info := &l.info.Filter
+	if !info.Usable() {
+		return wholeFilter{}, nil
 	}
-	filter := make([]byte, 0, l.info.Filter.Bytes())
+	filter := wholeFilter{bits: make([]byte, 0, info.Bytes()), shape: info.shape()}
 	for page := range l.filterPages() {
 		at := l.filterExtent(page)
 		data, err := w.block(r, at, filterRole, r.cache.readAhead)
 		if err != nil {
-			return nil, err
+			return wholeFilter{}, err
 		}
-		if len(data) != at.length-storedHeaderBytes {
-			return nil, r.malformed(at, filterRole)
+		if len(data) != at.length-storedHeaderBytes || !filter.addPage(info, data) {
+			return wholeFilter{}, r.malformed(at, filterRole)
 		}
-		filter = append(filter, data...)
 	}
 	return filter, nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/lines"
+	"github.com/tamisdb/tamis/internal/ribbon"
 )
 
 var le = binary.LittleEndian
@@ -39,7 +40,7 @@ func footer(version uint32) codec.Envelope {
 }
 
 const (
-	filterPageBytes = 4096
+	filterPageBytes = ribbon.PageBytes // of both kinds
 	linesPerPage    = filterPageBytes / lines.Bytes
 	maxFilterLines  = math.MaxInt32 / lines.Bytes
 

@@ -24,12 +24,7 @@ type Lookup struct {
 // Get looks for the newest visible version of key, without asking the filter.
 // If it finds one, and the value is wanted, it appends that to dst.
 func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
-	q.Found, q.Version = false, entry.Version{}
-	x, err := r.index(true)
-	if err != nil {
-		return dst, err
-	}
-	n, err := x.locate(key)
+	x, n, err := r.begin(key, q)
 	if err != nil || n == x.blocks() {
 		return dst, err
 	}
@@ -37,6 +32,21 @@ func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
+	return x.search(dst, key, n, &h, q)
+}
+
+// begin forgets the last answer, and locates the key's block.
+func (r *Reader) begin(key []byte, q *Lookup) (x index, n int, err error) {
+	q.Found, q.Version = false, entry.Version{}
+	x, err = r.index(true)
+	if err == nil {
+		n, err = x.locate(key)
+	}
+	return x, n, err
+}
+
+// search ends a Get in block n, and releases that.
+func (x index) search(dst, key []byte, n int, h *held, q *Lookup) ([]byte, error) {
 	hash := q.Hash
 	if hash == 0 {
 		hash = bloom.Hash(key)
@@ -56,7 +66,7 @@ func (r *Reader) Get(dst, key []byte, q *Lookup) ([]byte, error) {
 	case outcome == block.Malformed:
 		return dst, x.badData(n, q.Version.Kind)
 	case outcome == block.Found && !q.Found:
-		return r.getOlder(dst, key, q)
+		return x.getOlder(dst, key, q)
 	}
 	return dst, nil
 }

@@ -36,19 +36,25 @@ type Info struct {
 
 // FilterInfo says how a table's filter was built.
 type FilterInfo struct {
-	Kind      uint64 // names the layout and its version; 0 is no filter
-	Lines     uint64 // of 64 bytes; all of a key's bits are in one
-	Probes    int    // bits set for each key
+	Kind      uint64 // 0 is no filter, 1 a Bloom filter, and 2 a Ribbon filter
+	Lines     uint64 // of 64 bytes; in a Bloom filter, all of a key's bits are in one
+	Probes    int    // bits that a Bloom filter sets for each key
 	Keys      uint64 // keys and prefixes in it
 	SetBits   uint64 // how many of its bits are 1
 	PrefixLen int    // above 0: it also holds the keys' prefixes of this length
 	BuildTime time.Duration
 }
 
-const lineFilter = 1
+const (
+	lineFilter   = 1
+	ribbonFilter = 2
+)
 
 // Usable reports whether there is a filter of a kind that this release knows.
-func (f FilterInfo) Usable() bool { return f.Kind == lineFilter }
+func (f FilterInfo) Usable() bool { return f.Kind == lineFilter || f.IsRibbon() }
+
+// IsRibbon reports whether it is a Ribbon filter.
+func (f FilterInfo) IsRibbon() bool { return f.Kind == ribbonFilter }
 
 // Bytes returns the size of the filter's bits.
 func (f FilterInfo) Bytes() int64 { return int64(f.Lines) * lines.Bytes }

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/sstable/internal/block"
+	"github.com/tamisdb/tamis/vfs"
 )
 
 // ReaderOptions says how to read a table.
@@ -31,6 +32,7 @@ type Reader struct {
 	layout   atomic.Pointer[layout]   // nil until first use
 
 	file         io.ReaderAt
+	fetcher      vfs.Fetcher // the file, or nil
 	size         int64
 	name         string
 	cache        *Cache
@@ -49,8 +51,9 @@ func NewReader(file io.ReaderAt, size int64, options ReaderOptions) *Reader {
 	if options.Cache == nil {
 		options.Cache = NewCache(1<<20, 0)
 	}
+	fetcher, _ := file.(vfs.Fetcher)
 	return &Reader{
-		file: file, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
+		file: file, fetcher: fetcher, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
 		cache: options.Cache, number: options.Cache.readers.Add(1),
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
-	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
@@ -15,8 +14,7 @@ const residentBlockBytes = 33
 
 // resident is a table's whole filter and index, in the form that is fastest to search.
 type resident struct {
-	filter []byte // nil if there is none to ask
-	shape  lines.Shape
+	filter wholeFilter
 
 	separators keys.Sorted
 	slots      []cache.Slot
@@ -61,7 +59,7 @@ func (r *Reader) makeResident(l *layout, claim int64) (*resident, error) {
 func (r *Reader) readResident(l *layout) (*resident, error) {
 	w := windows.Get().(*window)
 	defer w.recycle()
-	res := &resident{shape: l.info.Filter.shape(), slots: make([]cache.Slot, l.info.Blocks), offsets: make([]int64, 1, l.info.Blocks+1)}
+	res := &resident{slots: make([]cache.Slot, l.info.Blocks), offsets: make([]int64, 1, l.info.Blocks+1)}
 	err := r.walkIndex(w, l, func(separator []byte, at extent) error {
 		res.separators.Add(separator)
 		res.offsets = append(res.offsets, at.end())

@@ -3,7 +3,6 @@ package sstable
 import (
 	"bytes"
 	"context"
-	"math/bits"
 
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
@@ -43,7 +42,7 @@ func (r *Reader) Verify(ctx context.Context) (err error) {
 type verifier struct {
 	*Reader
 	parts       *layout
-	filter      []byte
+	filter      wholeFilter
 	pages, data window
 	entries     block.Reader
 
@@ -135,20 +134,17 @@ func (v *verifier) entryFault(i int, separator []byte) string {
 
 func (v *verifier) filterHolds(hash uint64) bool {
 	v.tally.info.Filter.Keys++
-	shape := v.parts.info.Filter.shape()
-	return v.filter == nil || shape.MayContain(lineAt(v.filter, shape.Line(hash)), hash)
+	return v.filter.mayContain(hash)
 }
 
 func (v *verifier) summary() error {
-	for _, b := range v.filter {
-		v.tally.info.Filter.SetBits += uint64(bits.OnesCount8(b))
-	}
+	v.tally.info.Filter.SetBits = countBits(v.filter.bits)
 	got, want := &v.tally.info, &v.parts.info
 	if v.offset != want.DataBytes || v.separatorBytes != v.parts.separatorBytes ||
 		!bytes.Equal(got.Smallest, want.Smallest) || !bytes.Equal(v.order.key, want.Largest) ||
 		got.MinSeq != want.MinSeq || got.MaxSeq != want.MaxSeq || got.RawBytes != want.RawBytes ||
 		got.Entries != want.Entries || got.Keys != want.Keys || got.Tombstones != want.Tombstones ||
-		v.filter != nil && (got.Filter.Keys != want.Filter.Keys || got.Filter.SetBits != want.Filter.SetBits) {
+		v.filter.bits != nil && (got.Filter.Keys != want.Filter.Keys || got.Filter.SetBits != want.Filter.SetBits) {
 		return errs.Corrupt(v.name, v.parts.offset, "the table's summary does not match its contents")
 	}
 	return nil

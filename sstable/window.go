@@ -7,6 +7,13 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 	"github.com/tamisdb/tamis/sstable/internal/cache"
+	"github.com/tamisdb/tamis/vfs"
+)
+
+// Reads in a row have the disk fetch as much again as they have read so far, between these.
+const (
+	minFetchBytes = 32 << 10
+	maxFetchBytes = 2 << 20
 )
 
 // A window holds a stretch of the file, so that blocks in a row cost one read.
@@ -14,12 +21,17 @@ type window struct {
 	bytes   []byte
 	offset  int64
 	decoded []byte
+
+	streakStart int64 // of the reads in a row that led here
+	fetchedEnd  int64
 }
 
 // bytesAt needs the n bytes to lie inside the file. If it must read, it reads up to ahead bytes in all.
 func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) {
-	if offset < w.offset || offset+int64(n) > w.offset+int64(len(w.bytes)) {
-		w.bytes, w.offset = resized(w.bytes, max(n, int(min(int64(ahead), r.size-offset)))), offset
+	if offset < w.offset || offset+int64(n) > w.end() {
+		length := max(n, int(min(int64(ahead), r.size-offset)))
+		w.fetchAhead(r, extent{offset, length})
+		w.bytes, w.offset = resized(w.bytes, length), offset
 		if err := codec.ReadAt(r.file, r.name, w.bytes, offset); err != nil {
 			w.bytes = w.bytes[:0]
 			return nil, err
@@ -28,8 +40,34 @@ func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) 
 	return w.bytes[offset-w.offset:][:n], nil
 }
 
+func (w *window) end() int64 { return w.offset + int64(len(w.bytes)) }
+
+// fetchAhead comes before a read. It keeps the disk ahead of a long scan, and costs a short one nothing.
+func (w *window) fetchAhead(r *Reader, next extent) {
+	if len(w.bytes) == 0 || next.offset < w.offset || next.offset > max(w.end(), w.fetchedEnd) {
+		w.streakStart, w.fetchedEnd = next.offset, 0
+	}
+	lead := min(next.offset-w.streakStart, maxFetchBytes)
+	if r.fetcher == nil || lead < minFetchBytes || w.fetchedEnd >= min(next.end()+lead/2, r.size) {
+		return
+	}
+	from := max(w.fetchedEnd, next.offset)
+	w.fetchedEnd = min(next.end()+lead, r.size)
+	r.fetcher.Fetch(from, w.fetchedEnd-from)
+}
+
+// tryFill reads an extent, if that takes no wait for the disk.
+func (w *window) tryFill(file vfs.Fetcher, at extent) bool {
+	w.bytes, w.offset = resized(w.bytes, at.length), at.offset
+	if file.TryReadAt(w.bytes, at.offset) {
+		return true
+	}
+	w.bytes = w.bytes[:0]
+	return false
+}
+
 // endsWith reports whether nothing was read ahead of an extent.
-func (w *window) endsWith(at extent) bool { return w.offset+int64(len(w.bytes)) == at.end() }
+func (w *window) endsWith(at extent) bool { return w.end() == at.end() }
 
 // payload verifies the block at an extent.
 func (w *window) payload(r *Reader, at extent, what role, ahead int) (payload, error) {
@@ -120,7 +158,11 @@ func (r *Reader) load(w *window, at extent, what role, ahead int, place cache.Pl
 
 // fetch reads one block that is not in the cache.
 func (r *Reader) fetch(at extent, what role, place cache.Place, use cache.Use) (held, error) {
-	w := windows.Get().(*window)
+	return r.fetchThrough(windows.Get().(*window), at, what, place, use)
+}
+
+// fetchThrough takes over a window from the pool, which may hold the block already.
+func (r *Reader) fetchThrough(w *window, at extent, what role, place cache.Place, use cache.Use) (held, error) {
 	h, err := r.load(w, at, what, 0, place, use)
 	if err != nil || h.frame != nil {
 		w.recycle()

@@ -3,7 +3,6 @@ package sstable
 import (
 	"fmt"
 	"io"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/lines"
+	"github.com/tamisdb/tamis/internal/ribbon"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
@@ -47,8 +47,9 @@ type Writer struct {
 	tally     tally
 	mortality mortality
 
-	hash   uint64     // of lastKey
-	hashes [][]uint64 // the filter's size is known only at the end
+	hash          uint64     // of lastKey
+	hashes        [][]uint64 // the filter's size is known only at the end
+	prefersRibbon bool
 
 	index indexWriter
 }
@@ -62,6 +63,11 @@ func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 	}
 	return w
 }
+
+// PreferRibbon asks for a Ribbon filter, which has fewer false positives than a Bloom filter of
+// its size, and takes longer to build. A table still gets a Bloom filter where that would
+// be better, or no Ribbon filter can be built. Call it before Finish.
+func (w *Writer) PreferRibbon() { w.prefersRibbon = true }
 
 // Add appends a copy of an entry. Entries come in the order of an [entry.Stream],
 // and a key and its value take at most 512 MiB.
@@ -207,23 +213,19 @@ func (w *Writer) writeFilter(f *FilterInfo) {
 	start := time.Now()
 	shape := lines.For(f.Keys, w.options.BitsPerKey)
 	shape.Count = min(shape.Count, maxFilterLines) // or no reader would take the table
-	f.Kind, f.Lines, f.Probes, f.PrefixLen = lineFilter, shape.Count, shape.Probes, w.options.PrefixLen
+	f.Lines, f.PrefixLen = shape.Count, w.options.PrefixLen
 	filter := make([]byte, f.Bytes())
-	for _, chunk := range w.hashes {
-		for _, hash := range chunk {
-			shape.Add(lineAt(filter, shape.Line(hash)), hash)
-		}
+	triesRibbon := w.prefersRibbon && ribbon.ExpectedRate(f.Lines, f.Keys) < shape.ExpectedRate(f.Keys)
+	if triesRibbon && ribbon.Build(filter, w.hashes) {
+		f.Kind = ribbonFilter
+	} else {
+		f.Kind, f.Probes = lineFilter, shape.Probes
+		buildBloom(filter, shape, w.hashes)
 	}
-	for i := 0; i < len(filter); i += 8 {
-		f.SetBits += uint64(bits.OnesCount64(le.Uint64(filter[i:])))
-	}
+	f.SetBits = countBits(filter)
 	w.hashes = nil
 	f.BuildTime = time.Since(start)
-	for i := 0; i < len(filter); i += filterPageBytes {
-		w.store(filter[i:min(i+filterPageBytes, len(filter))], filterRole)
+	for page := range slices.Chunk(filter, filterPageBytes) {
+		w.store(page, filterRole)
 	}
-}
-
-func lineAt(filter []byte, line uint64) *[lines.Bytes]byte {
-	return (*[lines.Bytes]byte)(filter[line*lines.Bytes:])
 }

@@ -83,7 +83,11 @@ func (c *console) printFile(name string, r *admin.FileReport) {
 func tableFacts(t *admin.TableReport) [][]string {
 	filter := "none"
 	if f := t.Filter; f != nil {
-		filter = fmt.Sprintf("%s: %.1f bits a key, %s, %s full", formatBytes(f.Bytes), f.BitsPerKey, counted(f.Probes, "probe"), formatPercent(f.FillRatio))
+		kind := fmt.Sprintf("%s, %s full", counted(f.Probes, "probe"), formatPercent(f.FillRatio))
+		if f.Ribbon {
+			kind = "Ribbon"
+		}
+		filter = fmt.Sprintf("%s: %.1f bits a key, %s", formatBytes(f.Bytes), f.BitsPerKey, kind)
 		if f.PrefixLen > 0 {
 			filter += ", with prefixes of " + counted(f.PrefixLen, "byte")
 		}

@@ -21,7 +21,9 @@ const (
 )
 
 var (
-	policies     = map[string]tamis.FilterPolicy{"tuned": tamis.FilterTuned, "uniform": tamis.FilterUniform, "off": tamis.FilterOff}
+	policies = map[string]tamis.FilterPolicy{
+		"tuned": tamis.FilterTuned, "uniform": tamis.FilterUniform, "off": tamis.FilterOff, "ribbon": tamis.FilterRibbon,
+	}
 	compressions = map[string]tamis.Compression{"snappy": tamis.Snappy, "none": tamis.NoCompression}
 )
 
@@ -37,7 +39,7 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 	w := &writerOptions{cmd: cmd, compression: "snappy"}
 	cmd.Flags().Float64Var(&w.bitsPerKey, "bits-per-key", 0, "give new filters `N` bits a key (default: the store's, or 10)")
 	cmd.Flags().Var(whole[int]{&w.prefixLen, batch.MaxKeyBytes}, "prefix-len", "filter the keys' first `N` bytes too (default: the store's, or 0)")
-	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off")
+	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off", "ribbon")
 	choiceFlag(cmd, &w.compression, "compression", "for new tables, in place of the store's own", "snappy", "none")
 	return w
 }
@@ -61,6 +63,8 @@ func optionsOf(dir string) *tamis.Options {
 	switch {
 	case recorded.BitsPerKey == 0:
 		opts.Filter.Policy = tamis.FilterOff
+	case recorded.RibbonFilters:
+		opts.Filter.Policy = tamis.FilterRibbon
 	case !recorded.TunedFilters:
 		opts.Filter.Policy = tamis.FilterUniform
 	}

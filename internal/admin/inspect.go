@@ -54,6 +54,7 @@ type FilterReport struct {
 	Probes     int     `json:"probes"`
 	FillRatio  float64 `json:"fill_ratio"`
 	PrefixLen  int     `json:"prefix_len"`
+	Ribbon     bool    `json:"ribbon"` // and not Bloom; it has no probes
 }
 
 // LogReport counts a log's intact records.
@@ -125,7 +126,7 @@ func describe(i *sstable.Info) TableReport {
 		bits := float64(8 * f.Bytes())
 		t.Filter = &FilterReport{
 			Bytes: f.Bytes(), Keys: f.Keys, BitsPerKey: bits / float64(max(f.Keys, 1)),
-			Probes: f.Probes, FillRatio: float64(f.SetBits) / bits, PrefixLen: f.PrefixLen,
+			Probes: f.Probes, FillRatio: float64(f.SetBits) / bits, PrefixLen: f.PrefixLen, Ribbon: f.IsRibbon(),
 		}
 	}
 	return t

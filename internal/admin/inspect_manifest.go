@@ -100,6 +100,8 @@ func describeOptions(o *manifest.Options) *OptionsReport {
 	switch {
 	case o.BitsPerKey == 0:
 		r.FilterPolicy = "off"
+	case o.RibbonFilters:
+		r.FilterPolicy = "ribbon"
 	case o.TunedFilters:
 		r.FilterPolicy = "tuned"
 	default:

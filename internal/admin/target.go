@@ -35,7 +35,8 @@ type target struct {
 func adopt(c *engine.Config, recorded *manifest.Options) {
 	o := recorded.Clamped()
 	c.MemtableBytes, c.Compress = o.MemtableBytes, o.Compress
-	c.BitsPerKey, c.TunedFilters, c.PrefixLen = o.BitsPerKey, o.TunedFilters, o.PrefixLen
+	c.BitsPerKey, c.PrefixLen = o.BitsPerKey, o.PrefixLen
+	c.TunedFilters, c.RibbonFilters = o.TunedFilters, o.RibbonFilters
 }
 
 // create makes c.Dir a store, whole or not at all. Fill writes and syncs the tables, and
@@ -217,7 +218,7 @@ func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (m *manifes
 // writeTables takes limit as build.Options does.
 func (t *target) writeTables(ctx context.Context, in entry.Stream, limit func(int64) build.Limit) ([]manifest.Table, error) {
 	options := t.BuildOptions(t.dir, t.newID, t.BitsPerKey)
-	options.Limit = limit
+	options.Limit, options.Ribbon = limit, t.RibbonFilters
 	return build.Tables(ctx, in, options)
 }
 

@@ -31,6 +31,8 @@ type Options struct {
 	Dir   string
 	NewID func() uint64
 	Table sstable.WriterOptions
+	// Ribbon asks for Ribbon filters.
+	Ribbon bool
 	// Limit is asked before each table, with the bytes of those before it. Nil makes one table.
 	Limit func(writtenBytes int64) Limit
 	// Cuts ascends. No table has keys both before a cut, and at or after it.
@@ -85,6 +87,9 @@ func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream
 		return nil, fmt.Errorf("create table: %w", err)
 	}
 	w := sstable.NewWriter(&Appender{File: file}, o.Table)
+	if o.Ribbon {
+		w.PreferRibbon()
+	}
 	e, err = o.fill(ctx, w, e, in, limit)
 	if err == nil {
 		out.Info, err = w.Finish()

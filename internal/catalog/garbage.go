@@ -60,7 +60,7 @@ func (g *garbage) supersede(old *lease, died []file) {
 	old.superseded.Store(true)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if old.holders.Load() > 0 {
+	if old.holders.Sum() > 0 {
 		g.leases = append(g.leases, old)
 	}
 	g.discard(slices.Concat(died, g.doubtful))
@@ -232,7 +232,7 @@ func (g *garbage) takeUnused(ignoreHolders bool) []file {
 	defer g.mu.Unlock()
 	var freed []file
 	g.leases = slices.DeleteFunc(g.leases, func(l *lease) bool {
-		ended := ignoreHolders || l.holders.Load() == 0
+		ended := ignoreHolders || l.holders.Sum() == 0
 		if ended {
 			freed = append(freed, l.kept...)
 			l.kept = nil

@@ -3,6 +3,7 @@ package catalog
 import (
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/version"
 )
@@ -16,8 +17,9 @@ type State struct {
 
 // A lease counts those who hold the files of one version.
 type lease struct {
-	number     uint64 // rises with each edit
-	holders    atomic.Int64
+	number uint64 // rises with each edit
+	// No hold succeeds once it is superseded, so from then on the sum of holders is never too low.
+	holders    cpu.Counter
 	superseded atomic.Bool
 	ended      monitor.Bell
 	kept       []file // obsolete ones that wait for it; under garbage.mu
@@ -26,17 +28,21 @@ type lease struct {
 // TryHold keeps the state's tables from being deleted until Release. It takes no
 // lock. It reports false if a newer state has been published, which is then the one to hold.
 func (s *State) TryHold() bool {
-	s.lease.holders.Add(1)
+	part := s.lease.holders.Part()
+	part.Add(1)
 	if s.lease.superseded.Load() {
-		s.Release()
+		s.lease.release(part) // the same part, or a sum might see only this
 		return false
 	}
 	return true
 }
 
 // Release ends a hold.
-func (s *State) Release() {
-	if s.lease.holders.Add(-1) == 0 && s.lease.superseded.Load() {
-		s.lease.ended.Ring()
+func (s *State) Release() { s.lease.release(s.lease.holders.Part()) }
+
+func (l *lease) release(part *atomic.Int64) {
+	part.Add(-1)
+	if l.superseded.Load() && l.holders.Sum() == 0 {
+		l.ended.Ring()
 	}
 }

@@ -28,6 +28,7 @@ type Config struct {
 	Compress      bool
 	BitsPerKey    float64 // 0: build no filter, and ask none
 	TunedFilters  bool
+	RibbonFilters bool
 	PrefixLen     int
 	ReadOnly      bool
 	MustExist     bool
@@ -59,6 +60,7 @@ func (c *Config) Recorded() *manifest.Options {
 		Compress:      c.Compress,
 		BitsPerKey:    c.BitsPerKey,
 		TunedFilters:  c.TunedFilters,
+		RibbonFilters: c.RibbonFilters,
 		PrefixLen:     c.PrefixLen,
 	}
 }

@@ -53,7 +53,7 @@ func (w *Watch) InMemory(pending tombstone.Set) (Changes, bool) {
 	if hasLayer(changes.layers, &first[len(first)-1]) { // nothing was flushed
 		return changes, true
 	}
-	layers := slices.Concat(changes.layers, w.engine.pins.laterLayers(&w.pin), first)
+	layers := slices.Concat(changes.layers, w.pin.laterLayers(), first)
 	slices.SortStableFunc(layers, func(a, b layer) int { return cmp.Compare(b.logID, a.logID) })
 	changes.layers = slices.CompactFunc(layers, func(a, b layer) bool { return a.logID == b.logID })
 	return changes, continueFrom(changes.layers, first[0].logID)

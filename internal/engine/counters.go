@@ -41,6 +41,17 @@ func (s *stripe) countGet(lookup *sstable.Lookup) {
 	}
 }
 
+func (s *stripe) countGets(seekers []seeker) {
+	var reads, hits uint64
+	for i := range seekers {
+		reads += uint64(seekers[i].Lookup.Reads)
+		hits += uint64(seekers[i].Lookup.Hits)
+	}
+	s.gets.Add(uint64(len(seekers)))
+	s.blockReads.Add(reads)
+	s.cacheHits.Add(hits)
+}
+
 func (s *stripe) countFilter(level int, outcome Outcome) {
 	f := &s.filters[level]
 	switch outcome {

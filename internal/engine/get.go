@@ -141,11 +141,16 @@ func searchTable(t *version.Table, dst, key []byte, lookup *sstable.Lookup) ([]b
 		return dst, FilterSaidNo, err
 	}
 	dst, err = t.Reader.Get(dst, key, lookup)
+	return dst, outcomeIn(t, lookup), err
+}
+
+// outcomeIn judges a lookup that has searched a table.
+func outcomeIn(t *version.Table, lookup *sstable.Lookup) Outcome {
 	switch {
 	case lookup.Found:
-		return dst, Found, err
+		return Found
 	case t.AsksFilter && lookup.Version.Seq <= lookup.MaxSeq:
-		return dst, FalsePositive, err
+		return FalsePositive
 	}
-	return dst, Absent, err
+	return Absent
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/version"
 )
@@ -15,9 +16,10 @@ type pin struct {
 	version.Moment
 	kind           pinKind
 	view           *view // of a filesPin
+	list           *pinList
 	previous, next *pin
 
-	// A watch also keeps the layers that are begun after its view, while it has room. Under pins.mu.
+	// A watch also keeps the layers that are begun after its view, while it has room. Under list.mu.
 	later []layer
 	room  int
 }
@@ -33,25 +35,29 @@ const (
 // pins lists the open readers. A Get is not among them: memory is kept for it
 // by the garbage collector, and if a file goes, it starts over.
 type pins struct {
-	mu        sync.Mutex
-	first     *pin
-	abandoned bool // the store has closed, so no reader counts
+	lists     [cpu.Stripes]pinList // so that readers on different cores share no lock
+	abandoned atomic.Bool          // the store has closed, so no reader counts
 }
 
+type pinList struct {
+	mu    sync.Mutex
+	first *pin
+	_     [48]byte
+}
+
+// pin takes its moment under the list's lock. So one that a walk of the lists misses is later than that walk's start.
 func (e *Engine) pin(p *pin, kind pinKind) {
 	e.noteUse()
-	ps := &e.pins
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
+	list := &e.pins.lists[cpu.Stripe()]
+	list.mu.Lock()
+	defer list.mu.Unlock()
 	v, seq := e.current()
-	for kind == filesPin && !v.TryHold() {
-		v, seq = e.current()
-	}
-	p.Moment, p.kind = version.Moment{Seq: seq, Now: time.Now().UnixNano(), Deletes: v.deletes}, kind
 	if kind == filesPin {
+		v, seq = e.holdCurrent()
 		p.view = v
 	}
-	p.next, ps.first = ps.first, p
+	p.Moment, p.kind = version.Moment{Seq: seq, Now: time.Now().UnixNano(), Deletes: v.deletes}, kind
+	p.list, p.next, list.first = list, list.first, p
 	if p.next != nil {
 		p.next.previous = p
 	}
@@ -59,7 +65,7 @@ func (e *Engine) pin(p *pin, kind pinKind) {
 
 func (e *Engine) unpin(p *pin) {
 	e.noteUse()
-	v := e.pins.remove(p)
+	v := p.list.remove(p)
 	if v == nil {
 		e.jobs.SnapshotClosed()
 		return
@@ -71,16 +77,16 @@ func (e *Engine) unpin(p *pin) {
 }
 
 // remove returns the view that the pin had.
-func (ps *pins) remove(p *pin) *view {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
+func (l *pinList) remove(p *pin) *view {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if p.next != nil {
 		p.next.previous = p.previous
 	}
 	if p.previous != nil {
 		p.previous.next = p.next
 	} else {
-		ps.first = p.next
+		l.first = p.next
 	}
 	v := p.view
 	p.previous, p.next, p.view, p.later = nil, nil, nil, nil
@@ -88,9 +94,15 @@ func (ps *pins) remove(p *pin) *view {
 }
 
 func (ps *pins) each(visit func(*pin)) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	for p := ps.first; p != nil && !ps.abandoned; p = p.next {
+	for i := 0; i < len(ps.lists) && !ps.abandoned.Load(); i++ {
+		ps.lists[i].each(visit)
+	}
+}
+
+func (l *pinList) each(visit func(*pin)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for p := l.first; p != nil; p = p.next {
 		visit(p)
 	}
 }
@@ -104,17 +116,13 @@ func (ps *pins) offer(l layer) {
 	})
 }
 
-func (ps *pins) laterLayers(p *pin) []layer {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
+func (p *pin) laterLayers() []layer {
+	p.list.mu.Lock()
+	defer p.list.mu.Unlock()
 	return p.later
 }
 
-func (ps *pins) abandon() {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	ps.abandoned = true
-}
+func (ps *pins) abandon() { ps.abandoned.Store(true) }
 
 func (ps *pins) horizon() version.Horizon {
 	now := time.Now().UnixNano() // first, so that no snapshot that is left out has an earlier clock

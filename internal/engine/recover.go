@@ -85,7 +85,7 @@ func (e *Engine) catalogConfig() catalog.Config {
 
 func (e *Engine) jobsConfig() jobs.Config {
 	return jobs.Config{
-		Catalog: e.catalog, Ledger: e.ledger, Policy: e.Config.Policy(), Workers: e.Config.workers(),
+		Catalog: e.catalog, Ledger: e.ledger, Policy: e.Config.Policy(), Ribbon: e.Config.RibbonFilters, Workers: e.Config.workers(),
 		Writer:  &jobs.Tables{Catalog: e.catalog, Build: e.Config.BuildOptions(e.Dir, e.catalog.NewID, 0)},
 		Horizon: e.pins.horizon, Failed: func(err error) { e.noteError("compact", err) },
 	}

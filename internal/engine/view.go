@@ -47,6 +47,15 @@ func (e *Engine) current() (*view, uint64) {
 	return v, max(seq, v.seq)
 }
 
+// holdCurrent is current for a view whose files stay until its Release.
+func (e *Engine) holdCurrent() (*view, uint64) {
+	for {
+		if v, seq := e.current(); v.TryHold() {
+			return v, seq
+		}
+	}
+}
+
 // activeLogID returns the number of the log that takes writes, or 0.
 func (v *view) activeLogID() uint64 {
 	if len(v.layers) == 0 || v.layers[0].frozen {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/vfs"
@@ -14,114 +13,103 @@ import (
 // ErrRetired means that a file was read after Retire.
 var ErrRetired = errors.New("the table has been replaced")
 
-// Pool opens files when they are read, and closes those not read lately.
+// Pool opens files when they are read, and closes those not read lately. Its lock is
+// taken only around an opening or closing, and is not held during one.
 type Pool struct {
 	fs    vfs.FS
 	limit int
 
-	mu     sync.Mutex // before any File.mu
-	open   []*File
-	hand   int
-	closed bool
+	mu      sync.Mutex // after those of a File
+	changed sync.Cond
+	open    []*File
+	taken   int // descriptors: those of open, and of files that are being opened or closed
+	hand    int
+	closed  bool
 }
 
 // New returns a pool that keeps at most limit files open.
-func New(fs vfs.FS, limit int) *Pool { return &Pool{fs: fs, limit: limit} }
-
-// File is a file of a pool. It is an io.ReaderAt.
-type File struct {
-	pool    *Pool
-	name    string
-	used    atomic.Bool
-	retired bool // under pool.mu
-
-	mu     sync.RWMutex // read-locked during a read
-	handle vfs.File     // changed under both locks
+func New(fs vfs.FS, limit int) *Pool {
+	p := &Pool{fs: fs, limit: limit}
+	p.changed.L = &p.mu
+	return p
 }
 
 // File names a file, and does not open it yet.
 func (p *Pool) File(name string) *File { return &File{pool: p, name: name} }
 
-// Name returns the file's path.
-func (f *File) Name() string { return f.name }
-
-// ReadAt implements io.ReaderAt.
-func (f *File) ReadAt(p []byte, offset int64) (int, error) {
-	f.mu.RLock()
-	if f.handle == nil {
-		f.mu.RUnlock()
-		if err := f.openAndLock(); err != nil {
-			return 0, err
-		}
-	}
-	defer f.mu.RUnlock()
-	if !f.used.Load() {
-		f.used.Store(true)
-	}
-	return f.handle.ReadAt(p, offset)
-}
-
-func (f *File) openAndLock() error {
-	p := f.pool
+// take gets the right to a descriptor. It is free once the victim, if any, has been closed.
+func (p *Pool) take() (victim *File, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for !p.closed && p.taken == p.limit && len(p.open) == 0 {
+		p.changed.Wait()
+	}
 	switch {
 	case p.closed:
-		return errs.ErrClosed
-	case f.retired:
-		return ErrRetired
-	case f.handle == nil:
-		if len(p.open) >= p.limit {
-			p.closeAt(p.victim())
-		}
-		handle, err := p.fs.Open(f.name)
-		if err != nil {
-			return err
-		}
-		f.mu.Lock()
-		f.handle, p.open = handle, append(p.open, f)
-		f.mu.Unlock()
+		return nil, errs.ErrClosed
+	case p.taken < p.limit:
+		p.taken++
+		return nil, nil
 	}
-	f.mu.RLock()
-	return nil
-}
-
-func (p *Pool) victim() int {
-	for range len(p.open) {
+	for range len(p.open) + 1 {
 		p.hand = (p.hand + 1) % len(p.open)
 		if !p.open[p.hand].used.Swap(false) {
 			break
 		}
 	}
-	return p.hand
+	victim = p.open[p.hand]
+	p.open = slices.Delete(p.open, p.hand, p.hand+1)
+	return victim, nil
 }
 
-// closeAt waits for the reads that are under way.
-func (p *Pool) closeAt(i int) {
-	f := p.open[i]
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	_ = f.handle.Close() // it was only read
-	f.handle, p.open = nil, slices.Delete(p.open, i, i+1)
-}
-
-// Retire closes the file for good.
-func (f *File) Retire() {
-	p := f.pool
+// giveBack ends the right to a descriptor.
+func (p *Pool) giveBack() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	f.retired = true
-	if f.handle != nil {
-		p.closeAt(slices.Index(p.open, f))
+	p.taken--
+	p.changed.Broadcast()
+}
+
+// add lets others close a file that has been opened.
+func (p *Pool) add(f *File) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = append(p.open, f)
+	p.changed.Broadcast()
+}
+
+// remove reports whether the file was open. If so, its descriptor is the caller's to give back.
+func (p *Pool) remove(f *File) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.Index(p.open, f)
+	if i >= 0 {
+		p.open = slices.Delete(p.open, i, i+1)
 	}
+	return i >= 0
 }
 
 // Close closes all files. Later reads return ErrClosed.
 func (p *Pool) Close() {
+	for f := p.nextToClose(); f != nil; f = p.nextToClose() {
+		f.close()
+		p.giveBack()
+	}
+}
+
+// nextToClose waits for the files that are being opened, and returns nil once no descriptor is taken.
+func (p *Pool) nextToClose() *File {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	for len(p.open) > 0 {
-		p.closeAt(len(p.open) - 1)
+	p.changed.Broadcast()
+	for p.taken > 0 && len(p.open) == 0 {
+		p.changed.Wait()
 	}
+	if p.taken == 0 {
+		return nil
+	}
+	last := p.open[len(p.open)-1]
+	p.open = slices.Delete(p.open, len(p.open)-1, len(p.open))
+	return last
 }

@@ -87,3 +87,25 @@ func TestAFailedOpenIsTriedAgain(t *testing.T) {
 	require.NoError(t, read(late))
 	require.NoError(t, read(files[0]))
 }
+
+func TestASlowOpenHoldsUpNoOtherFile(t *testing.T) {
+	mem, began, goOn := vfs.NewMem(), make(chan struct{}), make(chan struct{})
+	pool := filepool.New(faultfs.Wrap(mem, func(op faultfs.Op) error {
+		if op.Kind == faultfs.Open && op.Name == "slow" {
+			close(began)
+			<-goOn
+		}
+		return nil
+	}), 2)
+	for _, name := range []string{"slow", "a", "b"} {
+		testkit.WriteFile(t, mem, name, []byte{1})
+	}
+	var slow sync.WaitGroup
+	slow.Go(func() { assert.NoError(t, read(pool.File("slow"))) })
+	<-began
+	require.NoError(t, read(pool.File("a")))
+	require.NoError(t, read(pool.File("b")))
+	close(goOn)
+	slow.Wait()
+	pool.Close()
+}

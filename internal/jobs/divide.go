@@ -8,6 +8,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/pick"
+	"github.com/tamisdb/tamis/internal/ribbon"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
@@ -54,7 +55,11 @@ type mark struct {
 func divide(plan *pick.Plan, w Writer, jobBytes int64) []*Step {
 	size := plan.Size()
 	entryBytes := float64(size.Bytes) / float64(max(size.Keys, 1))
-	tableKeys := max(jobBytes/3/hashBytes, minTableKeys)
+	keyBytes := int64(hashBytes)
+	if plan.Ribbon {
+		keyBytes += ribbon.BuildBytes
+	}
+	tableKeys := max(jobBytes/3/keyBytes, minTableKeys)
 	tableBytes := min(float64(plan.TableBytes), float64(tableKeys)*entryBytes/slack)
 	surviving := 1.0
 	if plan.Bottom {
@@ -69,7 +74,7 @@ func divide(plan *pick.Plan, w Writer, jobBytes int64) []*Step {
 		evenBytes := expected / max(math.Round(expected/tableBytes), 1)
 		step.Limit = build.Limit{Bytes: int64(slack*max(evenBytes, tableBytes)) + 1, Entries: tableKeys}
 		keys := min(int64(float64(min(step.Limit.Bytes, step.InputBytes))/entryBytes), tableKeys)
-		step.memoryBytes = keys*hashBytes + min(int64(runs)*readingBytes+writingBytes, step.InputBytes) + 1
+		step.memoryBytes = keys*keyBytes + min(int64(runs)*readingBytes+writingBytes, step.InputBytes) + 1
 	}
 	return steps
 }

@@ -39,6 +39,8 @@ type Config struct {
 	Writer  Writer
 	// Policy has the sizes and the filters. The scheduler sets the rest by the load.
 	Policy pick.Policy
+	// Ribbon gives the last level Ribbon filters.
+	Ribbon bool
 	// Workers is how many steps of compactions may run at once.
 	Workers int
 	Horizon func() version.Horizon
@@ -188,6 +190,7 @@ func (s *Scheduler) policy() pick.Policy {
 
 func (s *Scheduler) picker() *pick.Picker {
 	p := pick.New(s.config.Catalog.Current().Version, s.policy())
+	p.Ribbon = s.config.Ribbon
 	for _, j := range s.jobs {
 		p.Claims = append(p.Claims, j.Claim)
 	}

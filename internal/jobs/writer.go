@@ -48,7 +48,7 @@ type Tables struct {
 // Flush implements Writer.
 func (w *Tables) Flush(plan *pick.Plan, m *Memtable, v *version.Version, h *version.Horizon) ([]*version.Table, error) {
 	options := w.Build
-	options.Table.BitsPerKey = plan.BitsPerKey
+	options.Table.BitsPerKey, options.Ribbon = plan.BitsPerKey, plan.Ribbon
 	deletes := tombstone.Stack{}.Over(m.Deletes, v.Deletes)
 	in := survivors(m.Entries, h, m.Seq, deletes, plan.Span.Range(), plan.Bottom)
 	outputs, err := build.Tables(context.Background(), in, options) // nothing cancels it, since Close needs it too
@@ -61,7 +61,7 @@ func (w *Tables) Flush(plan *pick.Plan, m *Memtable, v *version.Version, h *vers
 // Merge implements Writer.
 func (w *Tables) Merge(ctx context.Context, plan *pick.Plan, step *Step, v *version.Version, h *version.Horizon) ([]*version.Table, error) {
 	options := w.Build
-	options.Table.BitsPerKey = plan.BitsPerKey
+	options.Table.BitsPerKey, options.Ribbon = plan.BitsPerKey, plan.Ribbon
 	options.Limit = func(int64) build.Limit { return step.Limit }
 	options.Cuts = plan.Cuts
 

@@ -29,6 +29,7 @@ const (
 
 	policyUniform = 0
 	policyTuned   = 1
+	policyRibbon  = 2
 )
 
 // The limits leave room to go on counting.
@@ -81,7 +82,10 @@ func (e *encoder) optionsField(o *Options) {
 	if o.Compress {
 		compression = codecSnappy
 	}
-	if o.TunedFilters {
+	switch {
+	case o.RibbonFilters:
+		policy = policyRibbon
+	case o.TunedFilters:
 		policy = policyTuned
 	}
 	e.uints(uint64(o.MemtableBytes), compression, policy, math.Float64bits(o.BitsPerKey), uint64(o.PrefixLen))
@@ -160,14 +164,14 @@ func (p *parser) optionsField(value []byte) *Options {
 	if compression > codecSnappy {
 		p.refuse("codec", compression)
 	}
-	if policy > policyTuned {
+	if policy > policyRibbon {
 		p.refuse("filter policy", policy)
 	}
 	if o.BitsPerKey < 0 || math.IsNaN(o.BitsPerKey) || math.IsInf(o.BitsPerKey, 0) {
 		p.malformed = true
 	}
 	o.Compress = compression == codecSnappy
-	o.TunedFilters = policy == policyTuned
+	o.TunedFilters, o.RibbonFilters = policy != policyUniform, policy == policyRibbon
 	return o
 }
 

@@ -43,6 +43,7 @@ type Options struct {
 	Compress      bool
 	BitsPerKey    float64 // 0: no filters
 	TunedFilters  bool
+	RibbonFilters bool // in the last level; they are tuned too
 	PrefixLen     int
 }
 

@@ -144,7 +144,7 @@ func TestAnUnknownFeatureCodecOrFieldIsNoDamage(t *testing.T) {
 		"field 103":       envelope.Seal(nil, append(withField(1), field(103, "after a malformed one")...)),
 		"field 1,":        inTable.Encode(),
 		"codec 2":         envelope.Seal(nil, withField(5, 1024, 2, 0, 0, 0)),
-		"filter policy 2": envelope.Seal(nil, withField(5, 1024, 0, 2, 0, 0)),
+		"filter policy 3": envelope.Seal(nil, withField(5, 1024, 0, 3, 0, 0)),
 	} {
 		_, err := manifest.Decode(data, "file")
 		assert.ErrorIs(t, err, errs.ErrFormat, says)

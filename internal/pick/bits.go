@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tamisdb/tamis/internal/ribbon"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
@@ -21,27 +22,44 @@ const (
 // A lookup of an absent key wastes the sum of the runs' false-positive rates.
 // For a given total of bits that sum is least when each run's rate is
 // proportional to its key count (Dayan, Athanassoulis and Idreos, "Monkey", 2017).
+// With two kinds of filter, it is to the run's weight: its keys over its kind's bitGain.
 func (p *Picker) bitsFor(plan *Plan, runKeys, newKeys uint64) float64 {
 	average := p.BitsPerKey
 	output := float64(plan.Size().Keys + newKeys)
 	if !p.Tuned || average == 0 || output == 0 {
 		return average
 	}
-	own := float64(runKeys)
-	all, weighted := own, own*math.Log(own)
+	var all, weights, weightedLogs float64
+	add := func(keys float64, level int) (weight float64) {
+		weight = keys / p.bitGain(level)
+		all += keys
+		weights += weight
+		weightedLogs += weight * math.Log(weight)
+		return weight
+	}
+	own := add(float64(runKeys), plan.Target)
 	for _, run := range p.version.Runs {
 		joins := plan.Top <= run.Level && run.Level <= plan.Target
 		if run.Level == 0 {
 			joins = slices.Contains(plan.Inputs[0], run.At(0))
 		}
 		if keys := float64(run.Totals().Keys); !joins && keys > 0 {
-			all += keys
-			weighted += keys * math.Log(keys)
+			add(keys, run.Level)
 		}
 	}
-	best := average + (weighted/all-math.Log(own))/(math.Ln2*math.Ln2)
+	best := ((average*all+weightedLogs)/weights - math.Log(own)) / p.bitGain(plan.Target)
 	affordable := (overdraft*average*all - p.keptBits(&plan.Inputs)) / output
 	return min(max(best, average/2), average+maxExtraBits, max(average, affordable))
+}
+
+func (p *Picker) hasRibbons(level int) bool { return p.Ribbon && level == version.LastLevel }
+
+// bitGain is by how much one more bit a key lowers the logarithm of a level's rate.
+func (p *Picker) bitGain(level int) float64 {
+	if p.hasRibbons(level) {
+		return ribbon.BitGain
+	}
+	return math.Ln2 * math.Ln2
 }
 
 // keptBits returns the filter bits of all tables but the inputs.
@@ -53,7 +71,8 @@ func (p *Picker) keptBits(inputs *version.Levels) float64 {
 	return bits
 }
 
-// suits reports whether a filter is near enough to what a new one would get.
-func suits(has, wants float64) bool {
-	return has <= wants*1.005 && has >= wants-1 && (has > 0) == (wants > 0)
+// suits reports whether a table's filter is near enough to what a new one would get.
+func (p *Plan) suits(t *version.Table) bool {
+	has, wants := t.BitsPerKey, p.BitsPerKey
+	return has <= wants*1.005 && has >= wants-1 && (has > 0) == (wants > 0) && t.Filter.IsRibbon() == p.Ribbon
 }

@@ -29,6 +29,8 @@ type Picker struct {
 	SetAside []*version.Table
 	// NoSplits lets a job be as large as it must, where it would else cut a table up first.
 	NoSplits bool
+	// Ribbon gives the last level Ribbon filters.
+	Ribbon bool
 
 	version *version.Version
 	// rewrites is m, of score.go.

@@ -21,6 +21,7 @@ type Plan struct {
 	Cuts       [][]byte
 	TableBytes int64   // of the new tables
 	BitsPerKey float64 // of their filters
+	Ribbon     bool
 	Score      float64
 }
 
@@ -49,7 +50,7 @@ func (p *Picker) plan(m *merge, mayMove bool) *Plan {
 	} else {
 		p.takeInSmallNeighbours(plan)
 		// Only a rewrite drops tombstones, and no other would come for them in the last level.
-		fits := m.seeds[0].Tombstones == 0 && suits(m.seeds[0].BitsPerKey, plan.BitsPerKey)
+		fits := m.seeds[0].Tombstones == 0 && plan.suits(m.seeds[0])
 		plan.Move = mayMove && m.isFree() && plan.Size().Tables == 1 && fits
 	}
 	plan.Bottom = p.version.SizeBeneath(plan.Target, plan.Span).Tables == 0
@@ -64,7 +65,7 @@ func (p *Picker) size(plan *Plan) {
 		run = run.Plus(p.version.Level(level).Totals().Size)
 	}
 	plan.TableBytes = p.TableBytesIn(run.Bytes)
-	plan.BitsPerKey = p.bitsFor(plan, run.Keys, 0)
+	plan.BitsPerKey, plan.Ribbon = p.bitsFor(plan, run.Keys, 0), p.hasRibbons(plan.Target)
 }
 
 // takeInSmallNeighbours keeps small tables from piling up. It takes only those that
@@ -185,6 +186,6 @@ func (p *Picker) PlaceFlush(span version.Span, bytes int64, keys uint64) *Plan {
 		plan.Top, plan.Target = version.LastLevel, version.LastLevel
 		runKeys += last.Totals().Keys
 	}
-	plan.BitsPerKey = p.bitsFor(plan, runKeys, keys)
+	plan.BitsPerKey, plan.Ribbon = p.bitsFor(plan, runKeys, keys), p.hasRibbons(plan.Target)
 	return plan
 }

@@ -80,26 +80,67 @@ func (tx *Tx) Get(dst, key []byte, q *engine.Query) ([]byte, error) {
 	if err := tx.snapshot.Err(); err != nil {
 		return dst, err
 	}
-	own := tx.overlay()
-	if own != nil {
-		value, version, found := own.Table.Get(key, bloom.Hash(key), own.Seq)
-		switch {
-		case own.Deletes.At(key).Seq > version.Seq || found && !version.Live(tx.snapshot.Now()):
-			return dst, errs.ErrNotFound
-		case found:
-			q.Expiry = version.Expiry
-			if q.WantValue {
-				dst = append(dst, value...)
-			}
-			return dst, nil
+	value, version, own := tx.ownWrite(key)
+	if !own {
+		tx.noteRead(key)
+		q.At = tx.snapshot
+		return tx.engine.Get(dst, key, q)
+	}
+	if !version.Live(tx.snapshot.Now()) {
+		return dst, errs.ErrNotFound
+	}
+	q.Expiry = version.Expiry
+	if q.WantValue {
+		dst = append(dst, value...)
+	}
+	return dst, nil
+}
+
+// GetMany is engine.GetMany, as the transaction sees the store.
+func (tx *Tx) GetMany(keys [][]byte) ([][]byte, error) {
+	if err := tx.snapshot.Err(); err != nil {
+		return nil, err
+	}
+	values := make([][]byte, len(keys))
+	var storedKeys [][]byte
+	var places []int
+	for i, key := range keys {
+		switch value, version, own := tx.ownWrite(key); {
+		case !own:
+			tx.noteRead(key)
+			storedKeys, places = append(storedKeys, key), append(places, i)
+		case version.Live(tx.snapshot.Now()):
+			values[i] = append([]byte{}, value...)
 		}
 	}
+	stored, err := tx.engine.GetMany(storedKeys, tx.snapshot)
+	if err != nil {
+		return nil, err
+	}
+	for i, place := range places {
+		values[place] = stored[i]
+	}
+	return values, nil
+}
+
+// ownWrite returns what the transaction has last done to key, if anything.
+func (tx *Tx) ownWrite(key []byte) (value []byte, version entry.Version, found bool) {
+	own := tx.overlay()
+	if own == nil {
+		return nil, version, false
+	}
+	value, version, found = own.Table.Get(key, bloom.Hash(key), own.Seq)
+	if own.Deletes.At(key).Seq > version.Seq {
+		return nil, entry.Version{Kind: entry.Delete}, true
+	}
+	return value, version, found
+}
+
+func (tx *Tx) noteRead(key []byte) {
 	if tx.keysRead == nil {
 		tx.keysRead = map[string]struct{}{}
 	}
 	tx.keysRead[string(key)] = struct{}{}
-	q.At = tx.snapshot
-	return tx.engine.Get(dst, key, q)
 }
 
 // Iter is engine.Iter, as the transaction sees the store. The caller reports

@@ -8,6 +8,7 @@ import (
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/ribbon"
 	"github.com/tamisdb/tamis/sstable"
 )
 
@@ -34,6 +35,9 @@ func NewTable(meta manifest.Table) *Table {
 	if f := meta.Filter; f.Usable() {
 		t.BitsPerKey = float64(8*f.Bytes()) / float64(max(f.Keys, 1))
 		t.ExpectedRate = lines.Shape{Count: f.Lines, Probes: f.Probes}.ExpectedRate(f.Keys)
+		if f.IsRibbon() {
+			t.ExpectedRate = ribbon.ExpectedRate(f.Lines, f.Keys)
+		}
 	}
 	return t
 }

@@ -145,6 +145,17 @@ func (b *Block) Find(key []byte, hash uint64) (value []byte, v entry.Version, ou
 	}
 }
 
+// PrefetchEntry starts to load the entry of an encoded block that Find will look at first.
+func PrefetchEntry(data []byte, hash uint64) {
+	var b Block
+	if !b.Parse(data) {
+		return
+	}
+	if i := bytes.IndexByte(b.hashes, hashByte(hash)); i >= 0 && len(b.raw(i)) > 0 {
+		cpu.Prefetch(&b.raw(i)[0], 3)
+	}
+}
+
 // Search returns the position of the first entry at or after key, which may be Len.
 // It takes a malformed entry for such a one, so that the caller comes upon it.
 func (b *Block) Search(key []byte) int {

@@ -2,8 +2,8 @@
 //
 // There is no shared map: whoever owns a block owns a Slot for it, so a hit is
 // one atomic load and a reference count, or else a Sparse for all its blocks.
-// Only a miss takes the cache's lock. Eviction is by CLOCK, and frames of the
-// usual size are reused.
+// Only a miss takes the cache's lock, and in a large cache most do not. Eviction
+// is by CLOCK, and frames of the usual size are reused.
 package cache
 
 import (
@@ -35,12 +35,12 @@ type Frame struct {
 	pins atomic.Int32
 	used atomic.Bool
 
-	// Under Cache.mu.
-	slot     *Slot   // where it is published, unless in
-	sparse   *Sparse // this one,
-	number   int32   // under this number
-	position int32   // in Cache.ring, or -1
-	slab     int32   // counted from 1; 0 for a frame with memory of its own
+	slot atomic.Pointer[Slot] // where it is published, unless in sparse
+	// The rest changes under Cache.mu.
+	sparse   *Sparse
+	number   int32        // in sparse
+	position atomic.Int32 // in Cache.ring, or -1
+	slab     int32        // counted from 1; 0 for a frame with memory of its own
 	page     bool
 }
 
@@ -113,6 +113,10 @@ type Cache struct {
 	claimLimit    atomic.Int64
 	claimed       atomic.Int64
 	maxSlabFrames int
+	full          atomic.Bool // no slab frame is free, and there is no room for more
+	paging        atomic.Bool // pages is above 0
+	_             [64]byte
+	stashes       [cpu.Stripes]stash
 
 	mu         sync.Mutex
 	limit      int64
@@ -143,6 +147,7 @@ func (c *Cache) SetLimit(limit int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.limit = limit
+	c.noteRoom()
 	c.makeRoom(0)
 }
 
@@ -162,7 +167,18 @@ func (c *Cache) Claim(bytes int64) bool {
 }
 
 // Release gives claimed bytes back.
-func (c *Cache) Release(bytes int64) { c.claimed.Add(-bytes) }
+func (c *Cache) Release(bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.claimed.Add(-bytes)
+	c.noteRoom()
+}
+
+func (c *Cache) noteRoom() {
+	if c.full.Load() {
+		c.full.Store(false)
+	}
+}
 
 // Usage returns the bytes held for blocks, and those claimed.
 func (c *Cache) Usage() (blocks, claimed int64) {
@@ -174,6 +190,19 @@ func (c *Cache) Usage() (blocks, claimed int64) {
 // Alloc returns a pinned frame of that size for the caller to fill, or nil if
 // the block is not to be cached. Its name tells it from nearly all other blocks.
 func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
+	slabbed := isSlabbed(size)
+	if slabbed && use == Passed && c.full.Load() {
+		return nil
+	}
+	var own *stash
+	if slabbed && use == Sought && !c.paging.Load() {
+		own = &c.stashes[cpu.Stripe()]
+		if f := own.take(); f != nil {
+			f.Data = f.Data[:size]
+			return f
+		}
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := c.alloc(size, use == Page || use == Sought && c.pages == 0)
@@ -183,17 +212,34 @@ func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
 	if f == nil {
 		return nil
 	}
-	f.position, f.page = int32(len(c.ring)), use == Page
-	f.used.Store(false)
-	c.ring = append(c.ring, f)
-	if f.page {
-		c.pages++
+	c.enter(f, use == Page)
+	if own != nil {
+		c.refill(own)
 	}
 	return f
 }
 
+// enter puts a frame into the ring, and returns it.
+func (c *Cache) enter(f *Frame, page bool) *Frame {
+	f.position.Store(int32(len(c.ring)))
+	f.page = page
+	f.used.Store(false)
+	c.ring = append(c.ring, f)
+	if page {
+		c.countPages(1)
+	}
+	return f
+}
+
+func (c *Cache) countPages(change int) {
+	c.pages += change
+	c.paging.Store(c.pages > 0)
+}
+
+func isSlabbed(size int) bool { return minSlabbedBytes <= size && size <= frameBytes }
+
 func (c *Cache) alloc(size int, evict bool) *Frame {
-	if minSlabbedBytes <= size && size <= frameBytes {
+	if isSlabbed(size) {
 		return c.allocSlabbed(size, evict)
 	}
 	return c.allocOwn(size, evict)
@@ -209,8 +255,13 @@ func (c *Cache) allocSlabbed(size int, evict bool) *Frame {
 		}
 	}
 	if len(c.spare) == 0 {
+		c.full.Store(true)
 		return nil
 	}
+	return c.takeSpare(size)
+}
+
+func (c *Cache) takeSpare(size int) *Frame {
 	f := c.spare[len(c.spare)-1]
 	c.spare = c.spare[:len(c.spare)-1]
 	f.Data = f.Data[:size]
@@ -237,18 +288,25 @@ func ownBytes(size int) int64 { return int64(size) + int64(min(size/8, 8<<10)) +
 
 // Publish puts a filled frame from Alloc into its place, unless another got there first.
 func (c *Cache) Publish(f *Frame, p Place) {
+	if p.Slot != nil {
+		p.Slot.fill(f)
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case f.position < 0: // it was evicted meanwhile
-	case p.Slot != nil:
-		if p.Slot.frame.CompareAndSwap(nil, f) {
-			f.slot = p.Slot
-		}
-	case p.Sparse.add(int32(p.Number), f):
+	if f.position.Load() >= 0 && p.Sparse.add(int32(p.Number), f) { // or it was evicted meanwhile
 		f.sparse, f.number = p.Sparse, int32(p.Number)
 		c.sparseBytes += sparseEntryBytes
 		c.makeRoom(0)
+	}
+}
+
+// fill takes no lock. An eviction meanwhile either finds the frame in the slot, or is seen here.
+func (s *Slot) fill(f *Frame) {
+	f.slot.Store(s)
+	if !s.frame.CompareAndSwap(nil, f) || f.position.Load() < 0 {
+		s.frame.CompareAndSwap(f, nil)
+		f.slot.Store(nil)
 	}
 }
 
@@ -299,7 +357,8 @@ func (c *Cache) addSlab() {
 	c.bytes += slabBytes(len(slab))
 	for i := len(slab) - 1; i >= 0; i-- { // so that a scan fills the slab front to back
 		f := &slab[i].Frame
-		f.Data, f.position, f.slab = slab[i].bytes[:], -1, int32(len(c.slabs))
+		f.Data, f.slab = slab[i].bytes[:], int32(len(c.slabs))
+		f.position.Store(-1)
 		f.pins.Store(free)
 		c.spare = append(c.spare, f)
 	}
@@ -307,9 +366,11 @@ func (c *Cache) addSlab() {
 
 // dropSlab gives up the last slab. Pinned frames in it live on, as garbage-collected memory.
 func (c *Cache) dropSlab() {
+	c.emptyStashes()
+	c.noteRoom()
 	last := len(c.slabs)
 	for i := range c.slabs[last-1] {
-		if f := &c.slabs[last-1][i].Frame; f.position >= 0 {
+		if f := &c.slabs[last-1][i].Frame; f.position.Load() >= 0 {
 			c.remove(f)
 		}
 	}
@@ -357,28 +418,32 @@ func (c *Cache) tryEvict(f *Frame) bool {
 		return false
 	}
 	c.remove(f)
+	c.noteRoom()
 	return true
 }
 
 func (c *Cache) remove(f *Frame) {
+	position := f.position.Swap(-1) // before it is detached, for Slot.fill
 	c.detach(f)
 	if f.page {
-		c.pages--
+		c.countPages(-1)
 	}
 	last := len(c.ring) - 1
-	c.ring[f.position] = c.ring[last]
-	c.ring[f.position].position = f.position
-	c.ring[last], f.position = nil, -1
+	if moved := c.ring[last]; moved != f {
+		c.ring[position] = moved
+		moved.position.Store(position)
+	}
+	c.ring[last] = nil
 	c.ring = c.ring[:last]
 }
 
 func (c *Cache) detach(f *Frame) {
-	if f.slot != nil {
-		f.slot.frame.Store(nil)
+	if slot := f.slot.Swap(nil); slot != nil {
+		slot.frame.CompareAndSwap(f, nil)
 	}
 	if f.sparse != nil {
 		f.sparse.remove(f.number)
 		c.sparseBytes -= sparseEntryBytes
 	}
-	f.slot, f.sparse = nil, nil
+	f.sparse = nil
 }

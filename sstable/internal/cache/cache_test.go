@@ -233,3 +233,32 @@ func TestTheFirstToPublishWins(t *testing.T) {
 	c.DropSparse(&o.sparse)
 	require.Empty(t, cached(o))
 }
+
+// A large cache serves most misses from stashes, which a smaller limit must take back.
+func TestLargeCacheUnderManyMisses(t *testing.T) {
+	const limit = 24 << 20
+	c := cache.New(limit, 0)
+	var readers sync.WaitGroup
+	for seed := range 4 {
+		readers.Go(func() {
+			r, o := testkit.Rand(seed), newOwner(20_000)
+			for step := range testkit.Scaled(40_000) {
+				n := 2 * r.IntN(len(o.slots)/2)
+				f := load(c, o, n, blockBytes, cache.Sought)
+				if !assert.NotNil(t, f) || !assert.Equal(t, blockBytes, bytes.Count(f.Data, []byte{byte(n)})) {
+					return
+				}
+				f.Unpin()
+				if step%3000 == 0 {
+					c.SetLimit(limit/2 + r.Int64N(limit/2))
+				}
+			}
+		})
+	}
+	readers.Wait()
+	blocks, _ := c.Usage()
+	require.InDelta(t, limit*3/4, blocks, limit*0.3)
+	c.SetLimit(0)
+	blocks, _ = c.Usage()
+	require.Zero(t, blocks)
+}

@@ -1,0 +1,32 @@
+package cache
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestMostMissesOfALargeCacheTakeNoSharedLock(t *testing.T) {
+	const frames, misses = 8192, 1000
+	c := New(frames*slabFrameBytes, 0)
+	slots := make([]Slot, frames+misses)
+	locked := 0
+	for i := range slots {
+		hand := c.hand
+		f := c.Alloc(frameBytes, Sought, uint64(i))
+		c.mu.Lock() // Publish would never return if it needed this
+		c.Publish(f, Place{Slot: &slots[i]})
+		c.mu.Unlock()
+		f.Unpin()
+		if c.hand != hand { // only a holder of the lock moves it
+			locked++
+		}
+	}
+	require.InDelta(t, misses/(1+c.stashFrames()), locked, 10)
+	require.Less(t, locked, misses/8)
+
+	require.Nil(t, c.Alloc(frameBytes, Passed, 0))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	require.Nil(t, c.Alloc(frameBytes, Passed, 0), "nor does a scan past a full cache")
+}
