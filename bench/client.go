@@ -28,6 +28,7 @@ type client struct {
 
 	key, value []byte
 	check      scanCheck
+	manyKeys   batch
 
 	nextInsert, inserted uint64 // each client has key numbers of its own, above the fill's
 	lastPut              uint64
@@ -137,6 +138,18 @@ func (c *client) seekSkimming(i, n, skim uint64) error {
 }
 
 func (c *client) seek50() error { return c.seek(c.rand.Below(c.keys), 50) }
+
+// scanFirst reads the store's first n entries.
+func (c *client) scanFirst(n uint64) error {
+	c.check = newScanCheck(&c.shape, n, skimEntries)
+	if err := c.reader.scan([]byte{0}, &c.check); err != nil {
+		return err
+	}
+	if c.check.wrong || c.check.wanted() > 0 {
+		return fmt.Errorf("%w: in the first %d entries", errWrongResult, n)
+	}
+	return nil
+}
 
 // scanAll expects the keys of the fill and no others.
 func (c *client) scanAll() error { return c.scanAllSkimming(skimEntries) }

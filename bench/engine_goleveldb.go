@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/syndtr/goleveldb/leveldb"
@@ -18,7 +17,7 @@ func goleveldbEngine() engine {
 		Engine: results.Engine{
 			Name: "goleveldb", Title: "goleveldb", Version: moduleVersion("github.com/syndtr/goleveldb"),
 			Role: results.LSM, Unsynced: results.Written,
-			Note: "its reads start compactions, which cannot be turned off; each row begins settled.",
+			Note: "the compactions that reads would start are turned off.",
 		},
 		open: openGoleveldb,
 	}
@@ -40,6 +39,7 @@ func openGoleveldb(cfg storeConfig) (store, error) {
 		Filter:                 filter.NewBloomFilter(filterBitsPerKey),
 		Compression:            opt.SnappyCompression,
 		OpenFilesCacheCapacity: 1000,
+		DisableSeeksCompaction: true,
 	}
 	db, err := leveldb.OpenFile(cfg.dir, opts)
 	return &goleveldbStore{db: db, dir: cfg.dir, opts: opts, write: &opt.WriteOptions{Sync: cfg.synced}}, err
@@ -59,8 +59,7 @@ func (s *goleveldbStore) putBatch(b *batch) error {
 // started. goleveldb drops the signal for one if its flusher is not listening just then.
 var lostFlushAfter = 5 * time.Second
 
-// settle repeats goleveldb's own test for a compaction. A second log means a
-// flush. The compactions that reads start show only in the bytes written.
+// settle repeats goleveldb's own test for a compaction. A second log means a flush.
 func (s *goleveldbStore) settle() (time.Time, error) {
 	var stats leveldb.DBStats
 	lastWrite, lost := time.Now(), false
@@ -78,8 +77,7 @@ func (s *goleveldbStore) settle() (time.Time, error) {
 		}
 		flushDue := files[".log"] > 1
 		lost = flushDue && time.Since(lastWrite) > lostFlushAfter
-		due, err := s.compactionDue(&stats)
-		return activity{due || flushDue && !lost, int64(stats.IOWrite)}, err
+		return activity{s.compactionDue(&stats) || flushDue && !lost, int64(stats.IOWrite)}, nil
 	})
 	if lost {
 		return lastWrite, err
@@ -87,27 +85,14 @@ func (s *goleveldbStore) settle() (time.Time, error) {
 	return settled, err
 }
 
-func (s *goleveldbStore) compactionDue(stats *leveldb.DBStats) (bool, error) {
-	// Stats leaves some empty levels out, so the numbers of the rest must be found.
-	const maxLevels = 16
-	level := -1
-	for i, tables := range stats.LevelTablesCounts {
-		if tables == 0 {
-			continue
-		}
-		for count := "0"; count == "0" && level < maxLevels; {
-			level++
-			var err error
-			if count, err = s.db.GetProperty("leveldb.num-files-at-level" + strconv.Itoa(level)); err != nil {
-				return false, err
-			}
-		}
+func (s *goleveldbStore) compactionDue(stats *leveldb.DBStats) bool {
+	for level, tables := range stats.LevelTablesCounts {
 		if level == 0 && tables >= s.opts.GetCompactionL0Trigger() ||
-			level > 0 && stats.LevelSizes[i] >= s.opts.GetCompactionTotalSize(level) {
-			return true, nil
+			level > 0 && stats.LevelSizes[level] >= s.opts.GetCompactionTotalSize(level) {
+			return true
 		}
 	}
-	return false, nil
+	return false
 }
 
 func (s *goleveldbStore) close() error { return s.db.Close() }

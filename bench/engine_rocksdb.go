@@ -28,7 +28,10 @@ import (
 	"github.com/tamisdb/tamis/bench/internal/results"
 )
 
-const rocksDBScanChunk = 256
+const (
+	rocksDBScanChunk      = 256
+	rocksDBManyValueBytes = 128 // the most that a batched lookup can return
+)
 
 func rocksDBEngines() []engine {
 	return []engine{{
@@ -149,10 +152,12 @@ type rocksDBReader struct {
 	refresh    C.int
 	entries    [rocksDBScanChunk]C.bench_entry
 	key, value []byte
+	manyValues []byte
+	manySizes  []C.size_t
 }
 
 func (s *rocksDBStore) newReader(_ string, frozen bool) (reader, error) {
-	r := &rocksDBReader{rocksDBStore: s}
+	r := &rocksDBReader{rocksDBStore: s, manyValues: make([]byte, manyKeys*rocksDBManyValueBytes), manySizes: make([]C.size_t, manyKeys)}
 	if !frozen {
 		r.refresh = 1
 	}
@@ -169,6 +174,15 @@ func (r *rocksDBReader) get(dst, key []byte) ([]byte, bool, error) {
 		return r.get(slices.Grow(dst, int(got.size)), key)
 	}
 	return dst[:len(dst)+int(got.size)], true, nil
+}
+
+func (r *rocksDBReader) getMany(keys *batch, check func(i int, value []byte)) error {
+	message := C.bench_get_many(r.db, r.read, C.size_t(keys.len()), chars(keys.keys), C.size_t(keys.keyBytes),
+		chars(r.manyValues), rocksDBManyValueBytes, &r.manySizes[0])
+	for i := range keys.len() {
+		check(i, r.manyValues[i*rocksDBManyValueBytes:][:r.manySizes[i]])
+	}
+	return rocksDBError(message)
 }
 
 func (r *rocksDBReader) scan(start []byte, check *scanCheck) error {

@@ -19,11 +19,18 @@ func tamisEngines() []engine {
 				"It compresses the large records of its log, which holds down its bytes written with `Buffered`; RocksDB can do so with Zstd, which is off, as by default. " +
 				"`Written` is compared only with peers that promise as much.",
 		},
-		open: func(cfg storeConfig) (store, error) { return openTamis(cfg, tamis.Buffered) },
+		open: func(cfg storeConfig) (store, error) { return openTamis(cfg, tamisOptions(cfg, tamis.Buffered)) },
 		load: loadTamis,
 	}, {
 		Engine: results.Engine{Name: "tamis-written", Title: "Tamis", Role: results.Ours, Unsynced: results.Written},
-		open:   func(cfg storeConfig) (store, error) { return openTamis(cfg, tamis.Written) },
+		open:   func(cfg storeConfig) (store, error) { return openTamis(cfg, tamisOptions(cfg, tamis.Written)) },
+	}, {
+		Engine: results.Engine{Name: "tamis-ribbon", Title: "Tamis", Variant: "`FilterRibbon`", Role: results.Ours, Unsynced: results.Written},
+		open: func(cfg storeConfig) (store, error) {
+			opts := tamisOptions(cfg, tamis.Written)
+			opts.Filter.Policy = tamis.FilterRibbon
+			return openTamis(cfg, opts)
+		},
 	}}
 }
 
@@ -56,8 +63,8 @@ type tamisStore struct {
 	batch tamis.Batch
 }
 
-func openTamis(cfg storeConfig, unsynced tamis.Durability) (store, error) {
-	db, err := tamis.Open(cfg.dir, tamisOptions(cfg, unsynced))
+func openTamis(cfg storeConfig, opts *tamis.Options) (store, error) {
+	db, err := tamis.Open(cfg.dir, opts)
 	return &tamisStore{db: db}, err
 }
 
@@ -81,6 +88,7 @@ func (s *tamisStore) close() error { return s.db.Close() }
 type tamisReader struct {
 	db   *tamis.DB
 	kept *tamis.Iterator // nil unless frozen
+	keys [][]byte
 }
 
 func (s *tamisStore) newReader(_ string, frozen bool) (reader, error) {
@@ -97,6 +105,18 @@ func (r *tamisReader) get(dst, key []byte) ([]byte, bool, error) {
 		return dst, false, nil
 	}
 	return value, err == nil, err
+}
+
+func (r *tamisReader) getMany(keys *batch, check func(i int, value []byte)) error {
+	r.keys = r.keys[:0]
+	for i := range keys.len() {
+		r.keys = append(r.keys, keys.key(i))
+	}
+	values, err := r.db.GetMany(r.keys)
+	for i, value := range values {
+		check(i, value)
+	}
+	return err
 }
 
 func (r *tamisReader) scan(start []byte, check *scanCheck) error {

@@ -95,7 +95,7 @@ func (j job) run(e engine, progress io.Writer) (_ []results.Sample, err error) {
 	case s.filling == byChurning:
 		steps = []func() error{t.churn}
 	case s.longLived:
-		steps = []func() error{t.hugeFill, t.warmFilters, t.reads}
+		steps = []func() error{t.hugeFill, t.warmFilters, t.reads, t.coldReads}
 	}
 	if err := inOrder(steps); err != nil {
 		return nil, err

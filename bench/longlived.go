@@ -100,11 +100,15 @@ func (t *trial) verifySample(keyOf func(write uint64) uint64) error {
 
 // warmFilters stands in for warm, whose scans of a huge store would take minutes.
 func (t *trial) warmFilters() error {
-	if !t.wants(figAbsentReads) {
+	if !t.wants(figAbsentReads) && !t.wants(coldFigures...) {
 		return nil
 	}
+	return t.warmWith((*client).getAbsent)
+}
+
+func (t *trial) warmWith(lookup operation) error {
 	return t.eachWay(true, 1, true, func(_ string, clients []*client) error {
-		_, err := repeat(clients, 6*t.Duration, (*client).getAbsent)
+		_, err := repeat(clients, 6*t.Duration, lookup)
 		return err
 	})
 }

@@ -3,7 +3,7 @@
 //
 //	go run .                                   # the main suite
 //	go run . -suites ycsb,shapes -save run.json
-//	go run . -suites huge,churn -rounds 1      # 100 million keys; then 24 million overwrites
+//	go run . -suites huge,cold,churn -rounds 1 # 100 million keys, also on a cold disk; then 24 million overwrites
 //	go run . -print run.json
 //	go run . -engines tamis -rows get-absent -rounds 1 -cpuprofile cpu.out
 //
@@ -69,7 +69,7 @@ func parseFlags(args []string) (request, error) {
 	}
 	list(&o.suites, "suites", "a `list` of "+strings.Join(suiteNames, ",")+", or all (default main)")
 	list(&o.rows, "rows", "only this `list` of rows, from any suite unless -suites is given; * is a wildcard")
-	list(&o.engines, "engines", "a `list` of engines (default all, but for huge and churn only Tamis, Pebble and RocksDB)")
+	list(&o.engines, "engines", "a `list` of engines (default all, but for huge, cold and churn only Tamis, Pebble and RocksDB)")
 	flags.BoolVar(&o.list, "list", false, "print the names of the engines and rows")
 	flags.Uint64Var(&o.Keys, "keys", 2_000_000, "keys in the main store; the others are sized in proportion")
 	flags.Int64Var(&o.CacheMiB, "cache", 512, "block cache, in `MiB`")

@@ -38,6 +38,16 @@ const (
 	figPeakDirectory figure = "directory-peak"
 	figPeakTables    figure = "tables-peak"
 	figManifest      figure = "manifest"
+	figMany          figure = "get-many"
+
+	figColdAbsent       figure = "cold-absent"
+	figColdAbsentReads  figure = "cold-reads-absent"
+	figColdPresent      figure = "cold-present"
+	figColdPresentReads figure = "cold-reads-present"
+	figColdMany         figure = "cold-many"
+	figColdSeek         figure = "cold-seek"
+	figColdSeekBytes    figure = "cold-seek-bytes"
+	figColdScan         figure = "cold-scan"
 
 	// Each of these stands for a row for each of the percentiles.
 	figAbsentTail  figure = "tail-absent"
@@ -80,12 +90,22 @@ func descriptions() map[figure]results.Row {
 		figSynced32:      {Title: "Synced put, 32 writers", Unit: "ns"},
 		figBusyAbsent:    {Title: "Get, absent key, beside a writer", Unit: "ns", Unsynced: true},
 		figBusyPresent:   {Title: "Get, present key, beside a writer", Unit: "ns", Unsynced: true},
-		figBusyScan:      {Title: "Full scan, an entry, beside a writer", Unit: "ns", Unsynced: true},
+		figBusyScan:      {Title: "Full scan, an entry, beside a paced writer", Unit: "ns", Unsynced: true},
 		figBusyPut:       {Title: "That writer's put, beside the present gets", Unit: "ns", Unsynced: true},
 		figSlowestBatch:  {Title: "Slowest batch", Unit: "ms", Unsynced: true},
 		figPeakDirectory: {Title: "Peak directory over the uncompressed data", Unit: "times", Unmapped: true},
 		figPeakTables:    {Title: "Peak tables over those of the live data", Unit: "times", Unmapped: true},
 		figManifest:      {Title: "The manifest's share of the bytes written", Unit: "%"},
+		figMany:          {Title: "Present keys, 64 at a time, a key", Unit: "ns"},
+
+		figColdAbsent:       {Title: "Cold get, absent key", Unit: "ns"},
+		figColdAbsentReads:  {Title: "Cold get, absent key: file reads", Unit: "calls", Unmapped: true},
+		figColdPresent:      {Title: "Cold get, present key", Unit: "ns"},
+		figColdPresentReads: {Title: "Cold get, present key: file reads", Unit: "calls", Unmapped: true},
+		figColdMany:         {Title: "Cold present keys, 64 at a time, a key", Unit: "ns"},
+		figColdSeek:         {Title: "Cold seek and read 50", Unit: "ns"},
+		figColdSeekBytes:    {Title: "Cold seek and read 50: from the disk", Unit: "bytes"},
+		figColdScan:         {Title: "Cold long scan, an entry", Unit: "ns"},
 	}
 	for _, p := range percentiles {
 		rows[figAbsentTail.at(p)] = results.Row{Title: fmt.Sprintf("Get, absent key, p%g", p), Unit: "ns"}
@@ -124,9 +144,9 @@ type scenario struct {
 	suites       map[string][]figure
 }
 
-var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "churn"}
+var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "cold", "churn"}
 
-var longLivedEngines = []string{"tamis", "tamis-written", "pebble", "rocksdb"}
+var longLivedEngines = []string{"tamis", "tamis-written", "tamis-ribbon", "pebble", "rocksdb"}
 
 func scenarios() []scenario {
 	times := func(factor float64) func(uint64) uint64 {
@@ -141,7 +161,7 @@ func scenarios() []scenario {
 	const longPrefix = "tenants/acme-industries/regions/europe-north/services/billing/invoices/archived/"
 	return []scenario{
 		{title: "Scattered keys", shape: plain, keys: times(1), suites: map[string][]figure{
-			"main": {figAbsent, figPresent, figPresent2, figFill, figStall, figOpen, figScan, figSeek, "ycsb-a"},
+			"main": {figAbsent, figPresent, figPresent2, figMany, figFill, figStall, figOpen, figScan, figSeek, "ycsb-a"},
 			"ycsb": {"ycsb-a", "ycsb-b", "ycsb-c", "ycsb-d", "ycsb-e", "ycsb-f"},
 			"tail": tailRows,
 		}},
@@ -166,7 +186,10 @@ func scenarios() []scenario {
 		{name: "load", title: "`tamis.Load`", shape: plain, keys: times(5), filling: byLoad, roles: ours, suites: map[string][]figure{"load": {figFill}}},
 		{name: "huge", title: "A huge fill in batches of 1,000", shape: plain, keys: times(50), filling: byBatches,
 			longLived: true, writtenOnly: true, roles: lsms,
-			suites: map[string][]figure{"huge": {figFill, figWriteAmp, figSlowestBatch, figPeakDirectory, figManifest, figAbsentReads}}},
+			suites: map[string][]figure{
+				"huge": {figFill, figWriteAmp, figSlowestBatch, figPeakDirectory, figManifest, figAbsentReads},
+				"cold": coldFigures,
+			}},
 		{name: "churn", title: "Three random overwrites for each key, with a quarter of the cache", shape: plain, keys: times(4), filling: byChurning,
 			longLived: true, cacheDivisor: 4, roles: lsms,
 			suites: map[string][]figure{"churn": {figFill, figWriteAmp, figStall, figPeakDirectory, figPeakTables, figManifest}}},
@@ -184,7 +207,7 @@ func (s *scenario) rowID(f figure) string { return path.Join(s.name, string(f)) 
 func (s *scenario) row(f figure) results.Row {
 	row := descriptions()[f]
 	row.ID = s.rowID(f)
-	if s.longLived && f != figAbsentReads {
+	if s.longLived && f != figAbsentReads && !slices.Contains(coldFigures, f) {
 		row.Unsynced = true // the promise sets the writer's pace and the log's size, and so every figure of the writes
 	}
 	if s.filling == byChurning && f == figFill {
@@ -219,7 +242,8 @@ func (s *scenario) share(e engine, figures []figure) []figure {
 	if e.Role != results.Ours {
 		return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return f == figManifest })
 	}
-	if s.writtenOnly && e.Unsynced != results.Written {
+	isCold := func(f figure) bool { return slices.Contains(coldFigures, f) }
+	if e.Variant != "" && !slices.ContainsFunc(figures, isCold) || s.writtenOnly && e.Unsynced != results.Written {
 		return nil
 	}
 	if s.writtenOnly || e.Unsynced == results.Buffered {

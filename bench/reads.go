@@ -66,6 +66,7 @@ func (t *trial) reads() error {
 		{figAbsent, figAbsentReads, 1, true, (*client).getAbsent},
 		{figPresent, figPresentReads, 1, true, (*client).getPresent},
 		{figPresent2, "", 2, true, (*client).getPresent},
+		{figMany, "", 1, true, (*client).getManyPresent},
 		{figScan, "", 1, false, (*client).scanAll},
 		{figSeek, "", 1, false, (*client).seek50},
 	} {
@@ -90,6 +91,9 @@ func (t *trial) read(row readRow, way string, clients []*client) error {
 	entries := float64(t.keys)
 	if row.time != figScan {
 		entries = 1
+		if row.time == figMany {
+			entries = manyKeys
+		}
 		if _, err := repeat(clients, t.Duration/4, row.op); err != nil {
 			return err
 		}

@@ -23,6 +23,35 @@ static bench_got bench_get(rocksdb_t* db, const rocksdb_readoptions_t* opts, con
   return got;
 }
 
+// bench_get_many is the batched MultiGet. It copies each value that fits to its own room, and gives others size 0.
+static char* bench_get_many(rocksdb_t* db, const rocksdb_readoptions_t* opts, size_t count, const char* keys,
+                            size_t key_size, char* rooms, size_t room_size, size_t* sizes) {
+  rocksdb_slice_t slices[count];
+  rocksdb_pinnableslice_t* values[count];
+  char* errs[count];
+  char* err = NULL;
+  for (size_t i = 0; i < count; i++) {
+    slices[i] = (rocksdb_slice_t){keys + i * key_size, key_size};
+  }
+  rocksdb_column_family_handle_t* family = rocksdb_get_default_column_family_handle(db);
+  rocksdb_batched_multi_get_cf_slice(db, opts, family, count, slices, values, errs, 0);
+  rocksdb_column_family_handle_destroy(family);
+  for (size_t i = 0; i < count; i++) {
+    sizes[i] = 0;
+    if (values[i]) {
+      const char* value = rocksdb_pinnableslice_value(values[i], &sizes[i]);
+      if (sizes[i] > room_size) sizes[i] = 0;
+      memcpy(rooms + i * room_size, value, sizes[i]);
+      rocksdb_pinnableslice_destroy(values[i]);
+    }
+    if (errs[i]) {
+      free(err);
+      err = errs[i];
+    }
+  }
+  return err;
+}
+
 static char* bench_put(rocksdb_t* db, const rocksdb_writeoptions_t* opts, const char* key, size_t key_size,
                        const char* value, size_t value_size) {
   char* err = NULL;

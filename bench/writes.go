@@ -46,8 +46,11 @@ func (t *trial) mixed(f figure, lookups bool, threads int, op operation) error {
 	})
 }
 
-// busyReads times a reader beside a thread that overwrites as fast as it can.
-// A slow writer is an easy neighbor, so its time is a row too.
+// pacedPutTime gives a writer 20,000 puts a second, which the slowest engine can about keep up.
+const pacedPutTime = 50 * time.Microsecond
+
+// busyReads times a reader beside a thread that overwrites. Beside lookups that goes as fast as
+// it can, and since a slow writer is an easy neighbor, its time is a row too. Beside scans it is paced.
 func (t *trial) busyReads() error {
 	for _, row := range []struct {
 		reader, writer figure
@@ -60,13 +63,13 @@ func (t *trial) busyReads() error {
 		if !t.wants(row.reader, row.writer) {
 			continue
 		}
-		entries := 1.0
+		entries, putTime := 1.0, time.Duration(0)
 		if row.reader == figBusyScan {
-			entries = float64(t.keys)
+			entries, putTime = float64(t.keys), pacedPutTime
 		}
 		err := t.eachWay(row.reader != figBusyScan, 2, false, func(way string, clients []*client) error {
 			return t.timed([]figure{row.reader, row.writer}, func() error {
-				stop := startWriter(clients[1])
+				stop := startWriter(clients[1], putTime)
 				read, readErr := repeat(clients[:1], t.Duration, row.op)
 				written, writeErr := stop()
 				if err := errors.Join(readErr, writeErr); err != nil {
@@ -84,8 +87,8 @@ func (t *trial) busyReads() error {
 	return nil
 }
 
-// startWriter overwrites random keys, at least one, until stop is called.
-func startWriter(c *client) (stop func() (tally, error)) {
+// startWriter overwrites random keys, at least one, until stop is called. It takes at least putTime for each.
+func startWriter(c *client, putTime time.Duration) (stop func() (tally, error)) {
 	var (
 		stopped atomic.Bool
 		running sync.WaitGroup
@@ -96,6 +99,9 @@ func startWriter(c *client) (stop func() (tally, error)) {
 		start, count := time.Now(), uint64(0)
 		for ; err == nil && (count == 0 || !stopped.Load()); count++ {
 			err = c.overwrite()
+			if putTime > 0 {
+				time.Sleep(time.Until(start.Add(time.Duration(count) * putTime)))
+			}
 		}
 		done = tally{count, time.Since(start)}
 	})

@@ -74,6 +74,35 @@ func drawTuned(ctx context.Context, s sources) ([]byte, error) {
 	return renderChart("Tuned and uniform filters at equal memory", describe(points), readsLabel, p)
 }
 
+// drawRibbon draws what Bloom and Ribbon filters waste, beside the least that any filter of that size can.
+func drawRibbon(ctx context.Context, s sources) ([]byte, error) {
+	all := []series{
+		{name: "FilterTuned, the default", color: blue, line: true, dots: draw.CircleGlyph{}},
+		{name: "FilterRibbon", color: orange, line: true, dots: draw.BoxGlyph{}},
+	}
+	var points []readamp.Point
+	for i, policy := range []tamis.FilterPolicy{tamis.FilterTuned, tamis.FilterRibbon} {
+		var err error
+		points, err = s.sweep(ctx, readamp.SweepBits, policy)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range points[1:] { // the first has no filters
+			all[i].add(p.BitsPerKey, p.Each(p.Blocks()))
+		}
+	}
+	limit := series{name: "the information limit for one run", color: grey, line: true, dashed: true}
+	for bits := 2.0; bits <= 17; bits++ {
+		limit.add(bits, math.Exp2(-bits))
+	}
+	p, err := logChart("Filter bits a key over the whole store, as built", "", append(all, limit)...)
+	if err != nil {
+		return nil, err
+	}
+	bitsAxis(&p.X)
+	return renderChart("Bloom and Ribbon filters at equal memory", describe(points), readsLabel, p)
+}
+
 // drawGrowth draws the reads for an absent key at each size of one store.
 func drawGrowth(ctx context.Context, s sources) ([]byte, error) {
 	all := policySeries()

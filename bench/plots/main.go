@@ -35,7 +35,7 @@ type sources struct {
 
 // pictures returns SVG for each name.
 var pictures = map[string]func(context.Context, sources) ([]byte, error){
-	"rate": drawRate, "growth": drawGrowth, "tuned": drawTuned, "peers": drawPeers,
+	"rate": drawRate, "growth": drawGrowth, "tuned": drawTuned, "ribbon": drawRibbon, "peers": drawPeers,
 }
 
 func run(ctx context.Context, args []string, log io.Writer) error {
@@ -48,7 +48,7 @@ func run(ctx context.Context, args []string, log io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	const choices = "name the pictures after the flags: rate, growth, tuned or peers"
+	const choices = "name the pictures after the flags: rate, growth, tuned, ribbon or peers"
 	for _, name := range flags.Args() {
 		if pictures[name] == nil {
 			return fmt.Errorf("there is no picture %q; %s", name, choices)

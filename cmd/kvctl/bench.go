@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -12,6 +13,7 @@ import (
 const (
 	maxBenchKeys    = 1_000_000_000
 	maxBenchLookups = 10_000_000
+	coldLookups     = 20_000
 )
 
 // benchReport is what bench prints as JSON.
@@ -40,11 +42,16 @@ and without. With no DIR it generates a store in a temporary folder. DIR itself
 is scanned once and never changed. Reads are counted at the file system, and
 checked against the store's own statistics.
 
---sweep varies one setting: bits (0 to 20 a key), policy (off, uniform, tuned),
-absent (the share of absent keys), size (up to --keys) or cache (the memory).
-Only absent and cache can run on DIR.`,
+--sweep varies one setting: bits (0 to 20 a key), policy (off, uniform, tuned,
+then ribbon at the same memory and at the same rate), absent (the share of
+absent keys), size (up to --keys) or cache (the memory). Only absent and cache
+can run on DIR.
+
+--cold needs Linux, and a store on a disk. It drops the store's files from the
+page cache after each lookup, which slows down any program that is using DIR.`,
 		Example: `  kvctl bench
   kvctl bench --sweep policy --keys 1000000
+  kvctl bench --cold --filter-policy ribbon
   kvctl bench store --sweep cache --json`,
 		Args: argsOfUse,
 	}
@@ -56,9 +63,10 @@ Only absent and cache can run on DIR.`,
 	flags.Var(&f.lookups, "lookups", "lookups in each pass, after as many to warm up (default: 200,000, or fewer for large values)")
 	flags.Float64Var(&f.AbsentShare, "absent", 1, "the `SHARE` of absent keys in a sweep, from 0 to 1")
 	flags.Var(&f.memory, "memory", "for filters, indexes and cache, as in 64MiB (default: about a tenth of the data)")
+	flags.BoolVar(&f.Cold, "cold", false, "read from the disk, not the page cache; 20,000 lookups by default")
 	flags.Var(&f.keys, "keys", "keys to generate, each with a value of 100 bytes")
 	flags.Float64Var(&f.Recipe.Filter.BitsPerKey, "bits-per-key", defaultBitsPerKey, "their filters get `N` bits a key")
-	choiceFlag(cmd, &f.policy, "filter-policy", "how those are shared out", readamp.Tuned, readamp.Uniform)
+	choiceFlag(cmd, &f.policy, "filter-policy", "how those are shared out", readamp.Tuned, readamp.Uniform, readamp.Ribbon)
 	flags.BoolVar(&f.Recipe.Ordered, "ordered", false, "generate the keys in key order, instead of at random")
 	flags.Var(whole[int]{&f.Recipe.Level0, readamp.MaxLevel0}, "level0", "leave `N` tables of random updates on top of the generated store")
 	asJSON := jsonFlag(cmd)
@@ -102,6 +110,9 @@ func (f *benchFlags) resolve(cmd *cobra.Command, args []string) error {
 		readamp.SweepAbsent: "absent", readamp.SweepCache: "memory",
 	}[f.sweep]
 	f.MemoryBytes, f.Lookups = int64(f.memory), int(f.lookups)
+	if f.Cold {
+		f.Lookups = cmp.Or(f.Lookups, coldLookups)
+	}
 	f.Recipe.Keys, f.Recipe.Filter.Policy = int64(f.keys), policies[f.policy]
 	switch r := &f.Recipe; {
 	case given(varied):

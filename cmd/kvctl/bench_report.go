@@ -87,6 +87,9 @@ func (c *console) printBench(report benchReport) {
 	if report.Sweep != readamp.SweepSize && report.Sweep != readamp.SweepCache {
 		c.printf(", in %s of memory", formatBytes(last.MemoryBytes))
 	}
+	if last.Cold {
+		c.printf(", on a cold disk")
+	}
 	c.printf(".\n\n")
 
 	if report.Sweep != readamp.SweepNone {

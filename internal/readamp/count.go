@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/pagecache"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -20,9 +21,22 @@ type counter struct {
 
 	mu        sync.Mutex
 	dataBytes map[string]int64 // kept, since a store of many tables reopens them in mid-lookup
+	touched   []string         // the tables that were read since the last chill
+	cold      bool             // fixed
 }
 
 func newCounter() *counter { return &counter{FS: vfs.OS(), dataBytes: map[string]int64{}} }
+
+// chill drops the tables that were read from the page cache, in a cold pass.
+func (c *counter) chill() (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range c.touched {
+		err = errors.Join(err, pagecache.Drop(name))
+	}
+	c.touched = c.touched[:0]
+	return err
+}
 
 func (c *counter) reset() {
 	c.blocks.Store(0)
@@ -39,7 +53,10 @@ func (c *counter) Open(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &countedTable{file, c, dataBytes}, nil
+	if fetcher, ok := file.(vfs.Fetcher); ok {
+		fetcher.StopReadahead() // as the store would, if it saw the file
+	}
+	return &countedTable{file, c, name, dataBytes}, nil
 }
 
 func (c *counter) dataBytesOf(name string, file vfs.File) (int64, error) {
@@ -63,6 +80,7 @@ func (c *counter) dataBytesOf(name string, file vfs.File) (int64, error) {
 type countedTable struct {
 	vfs.File
 	counter   *counter
+	name      string
 	dataBytes int64
 }
 
@@ -71,6 +89,11 @@ func (t *countedTable) ReadAt(p []byte, offset int64) (int, error) {
 		t.counter.blocks.Add(1)
 	} else {
 		t.counter.pages.Add(1)
+	}
+	if t.counter.cold {
+		t.counter.mu.Lock()
+		t.counter.touched = append(t.counter.touched, t.name)
+		t.counter.mu.Unlock()
 	}
 	n, err := t.File.ReadAt(p, offset)
 	t.counter.bytes.Add(int64(n))

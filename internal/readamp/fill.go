@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"path/filepath"
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/workload"
@@ -164,4 +165,23 @@ func (r Recipe) write(dir string, fill func(*Writer) error) error {
 		return err
 	}
 	return errors.Join(fill(w), w.Close())
+}
+
+// syncFiles makes up for scratch, since only what is on the disk can leave the page cache.
+func syncFiles(dir string) error {
+	fs := vfs.OS()
+	names, err := fs.List(dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		file, err := fs.Open(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/pagecache"
 )
 
 // MinMemoryBytes is the least that a store opens with.
@@ -19,6 +20,7 @@ type Pass struct {
 	AbsentShare float64 // from 0 to 1
 	MemoryBytes int64
 	NoFilters   bool // leave the tables' filters unasked
+	Cold        bool // each lookup finds no table in the page cache
 }
 
 // Reads is what a Pass cost. Its counts are totals, over all its lookups.
@@ -79,9 +81,15 @@ func (s *Store) Measure(ctx context.Context, pass Pass, progress Progress) (*Rea
 	defer db.Close()
 
 	half := len(s.sample) / 2
-	c := client{db: db, absentShare: pass.AbsentShare, random: rand.New(rand.NewPCG(3, 0)), progress: progress}
+	c := client{db: db, files: files, absentShare: pass.AbsentShare, random: rand.New(rand.NewPCG(3, 0)), progress: progress}
 	if _, err := c.lookUp(ctx, "Warming up", s.sample[:half]); err != nil {
 		return nil, err
+	}
+	if pass.Cold {
+		files.cold = true
+		if err := pagecache.DropDir(s.dir); err != nil {
+			return nil, err
+		}
 	}
 	before := db.Stats()
 	files.reset()
@@ -115,6 +123,7 @@ func (r *Reads) takeStats(before, after tamis.Stats) error {
 
 type client struct {
 	db          *tamis.DB
+	files       *counter
 	absentShare float64
 	random      *rand.Rand
 	progress    Progress
@@ -150,6 +159,9 @@ func (c *client) lookUp(ctx context.Context, stage string, keys [][]byte) (*Read
 		}
 		if absent != (err != nil) {
 			r.Changed++
+		}
+		if err := c.files.chill(); err != nil {
+			return nil, err
 		}
 	}
 	slices.Sort(times)

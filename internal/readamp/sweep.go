@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sort"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/lines"
+	"github.com/tamisdb/tamis/internal/ribbon"
 )
 
 // A Sweep names the setting that a benchmark varies.
@@ -28,6 +31,7 @@ const (
 	Off     = "off"
 	Uniform = "uniform"
 	Tuned   = "tuned"
+	Ribbon  = "ribbon"
 	Own     = "own" // whatever the user's store has
 )
 
@@ -41,6 +45,7 @@ type Benchmark struct {
 	Lookups     int // in each pass; 0: as Survey chooses
 	AbsentShare float64
 	MemoryBytes int64 // 0: the store's TightMemory
+	Cold        bool  // as in Pass
 	Progress    Progress
 }
 
@@ -56,6 +61,7 @@ type Point struct {
 	ExpectedRate float64 `json:"expected_rate"`
 	MemoryBytes  int64   `json:"memory_bytes"`
 	AbsentShare  float64 `json:"absent_share"`
+	Cold         bool    `json:"cold"`
 	Reads
 }
 
@@ -116,10 +122,10 @@ func (b Benchmark) plan(sweep Sweep) (stores []Recipe, passes passList, err erro
 	case SweepCache:
 		return []Recipe{b.Recipe}, b.risingMemory, nil
 	case SweepPolicy:
-		for _, policy := range []tamis.FilterPolicy{tamis.FilterOff, tamis.FilterUniform, tamis.FilterTuned} {
+		for _, policy := range []tamis.FilterPolicy{tamis.FilterOff, tamis.FilterUniform, tamis.FilterTuned, tamis.FilterRibbon} {
 			stores = append(stores, filtered(policy, filter.BitsPerKey))
 		}
-		return stores, asBuilt, nil
+		return append(stores, filtered(tamis.FilterRibbon, ribbonBitsLike(filter.BitsPerKey))), asBuilt, nil
 	case SweepBits:
 		stores = append(stores, filtered(tamis.FilterOff, 0))
 		for bitsPerKey := 2.0; bitsPerKey <= 20; bitsPerKey += 2 {
@@ -135,8 +141,20 @@ func (b Benchmark) plan(sweep Sweep) (stores []Recipe, passes passList, err erro
 	return nil, nil, fmt.Errorf("there is no sweep of %q: choose bits, policy, absent, size or cache", sweep)
 }
 
+// ribbonBitsLike returns the bits a key at which a Ribbon filter has the rate of a Bloom filter with these.
+func ribbonBitsLike(bloomBits float64) float64 {
+	const keys, usualBits = 1 << 20, 10
+	bloom := lines.For(keys, cmp.Or(bloomBits, usualBits))
+	rate := bloom.ExpectedRate(keys)
+	count := 1 + sort.Search(int(bloom.Count)-1, func(i int) bool { return ribbon.ExpectedRate(uint64(i+1), keys) <= rate })
+	return float64(count) * lines.Bits / keys
+}
+
 func offAndOn(absentShare float64, memoryBytes int64) []Pass {
-	return []Pass{{absentShare, memoryBytes, true}, {absentShare, memoryBytes, false}}
+	return []Pass{
+		{AbsentShare: absentShare, MemoryBytes: memoryBytes, NoFilters: true},
+		{AbsentShare: absentShare, MemoryBytes: memoryBytes},
+	}
 }
 
 // risingMemory goes from the least memory to enough for the whole store.
@@ -158,7 +176,12 @@ func (b Benchmark) generateAndMeasure(ctx context.Context, recipe Recipe, passes
 	if err := recipe.Generate(ctx, dir, b.Progress); err != nil {
 		return nil, err
 	}
-	names := map[tamis.FilterPolicy]string{tamis.FilterOff: Off, tamis.FilterUniform: Uniform, tamis.FilterTuned: Tuned}
+	if b.Cold {
+		if err := syncFiles(dir); err != nil {
+			return nil, err
+		}
+	}
+	names := map[tamis.FilterPolicy]string{tamis.FilterOff: Off, tamis.FilterUniform: Uniform, tamis.FilterTuned: Tuned, tamis.FilterRibbon: Ribbon}
 	points, err := b.measure(ctx, dir, names[recipe.Filter.Policy], passes)
 	if err != nil {
 		return nil, err
@@ -182,13 +205,14 @@ func (b Benchmark) measure(ctx context.Context, dir, filters string, passes pass
 		return nil, err
 	}
 	for _, pass := range passes(s) {
+		pass.Cold = b.Cold
 		reads, err := s.Measure(ctx, pass, b.Progress)
 		if err != nil {
 			return nil, err
 		}
 		p := Point{
 			Keys: s.Keys, Runs: s.Runs(), DiskBytes: s.Stats.DiskBytes, Filters: Off,
-			MemoryBytes: pass.MemoryBytes, AbsentShare: pass.AbsentShare, Reads: *reads,
+			MemoryBytes: pass.MemoryBytes, AbsentShare: pass.AbsentShare, Cold: pass.Cold, Reads: *reads,
 		}
 		if f := s.Stats.Filter; !pass.NoFilters {
 			p.Filters, p.BitsPerKey, p.FilterBytes, p.ExpectedRate = filters, f.BitsPerKey, f.Bytes, f.ExpectedRate

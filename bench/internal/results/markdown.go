@@ -87,14 +87,18 @@ func (r *Run) line(row Row, ours Engine, peers []Engine) []string {
 		if row.Unsynced {
 			cells[0] += fmt.Sprintf(", `%s`", ours.Unsynced)
 		}
+		if ours.Variant != "" {
+			cells[0] += ", " + ours.Variant
+		}
 	}
+	hasBufferedLine := slices.ContainsFunc(r.ourEntries(row), func(e Engine) bool { return e.Unsynced == Buffered })
 	figures := map[Role][]float64{}
 	alike := map[Role]bool{} // whether a peer in the role promises just what Tamis does
 	for _, peer := range peers {
 		value, ran := r.Median(row.ID, peer.Name)
 		promisesLess := row.Unsynced && ours.Unsynced == Written && peer.Unsynced == Buffered
 		switch {
-		case ran && promisesLess && len(r.ourEntries(row)) == 1: // no other line shows it
+		case ran && promisesLess && !hasBufferedLine: // no other line shows it
 			cells = append(cells, fmt.Sprintf("%s (`%s`)", number(value), peer.Unsynced))
 		case !ran || promisesLess:
 			cells = append(cells, noFigure)

@@ -43,6 +43,7 @@ const (
 type Engine struct {
 	Name     string     `json:"name"`
 	Title    string     `json:"title"`
+	Variant  string     `json:"variant,omitempty"` // an option of Tamis that is not the default
 	Version  string     `json:"version,omitempty"`
 	Role     Role       `json:"role"`
 	Unsynced Durability `json:"unsynced"`
