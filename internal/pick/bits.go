@@ -29,25 +29,21 @@ func (p *Picker) bitsFor(plan *Plan, runKeys, newKeys uint64) float64 {
 	if !p.Tuned || average == 0 || output == 0 {
 		return average
 	}
-	var all, weights, weightedLogs float64
-	add := func(keys float64, level int) (weight float64) {
-		weight = keys / p.bitGain(level)
-		all += keys
-		weights += weight
-		weightedLogs += weight * math.Log(weight)
-		return weight
-	}
-	own := add(float64(runKeys), plan.Target)
+	own, gain := float64(runKeys), p.bitGain(plan.Target)
+	all, weights, weightedLogs := own, own, 0.0
 	for _, run := range p.version.Runs {
 		joins := plan.Top <= run.Level && run.Level <= plan.Target
 		if run.Level == 0 {
 			joins = slices.Contains(plan.Inputs[0], run.At(0))
 		}
 		if keys := float64(run.Totals().Keys); !joins && keys > 0 {
-			add(keys, run.Level)
+			weight := keys * gain / p.bitGain(run.Level)
+			all += keys
+			weights += weight
+			weightedLogs += weight * math.Log(weight/own)
 		}
 	}
-	best := ((average*all+weightedLogs)/weights - math.Log(own)) / p.bitGain(plan.Target)
+	best := (average*all + weightedLogs/gain) / weights
 	affordable := (overdraft*average*all - p.keptBits(&plan.Inputs)) / output
 	return min(max(best, average/2), average+maxExtraBits, max(average, affordable))
 }
