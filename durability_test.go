@@ -11,6 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -137,5 +138,31 @@ func TestWriteThatIsNotVisibleYetStillConflicts(t *testing.T) {
 			require.ErrorIs(t, tx.Commit(tamis.Buffered), tamis.ErrConflict)
 			require.NoError(t, <-written)
 		})
+	}
+}
+
+func TestWritesAllocateNothing(t *testing.T) {
+	if testkit.Race {
+		t.Skip("the race detector allocates, and makes pools forget")
+	}
+	const writes = 5000
+	db := openStore(t, tamis.Options{Durability: tamis.Buffered})
+	key, value := []byte("key"), make([]byte, 100)
+	var batch tamis.Batch
+	batch.Put(key, value)
+	for name, write := range map[string]func() error{
+		"Put":         func() error { return db.Put(key, value) },
+		"Written Put": func() error { return db.Put(key, value, tamis.Written) },
+		"Delete":      func() error { return db.Delete(key) },
+		"Apply":       func() error { return db.Apply(&batch) },
+	} {
+		var err error
+		allocations := testing.AllocsPerRun(3, func() {
+			for i := 0; i < writes && err == nil; i++ {
+				err = write()
+			}
+		})
+		require.NoError(t, err, name)
+		require.Less(t, allocations/writes, 0.05, name)
 	}
 }

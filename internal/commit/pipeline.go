@@ -14,6 +14,7 @@ package commit
 import (
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/memtable"
 )
@@ -61,14 +62,22 @@ func (p *Pipeline) Commit(w *Write) error {
 	}
 	p.checkFilesIfDue()
 	add := addition{Write: w}
-	add.prepare(p.table.Load())
+	if w.Batch == nil {
+		add.hash = bloom.Hash(w.Op.Key)
+	} else {
+		hashes := hashKeys(w.Batch)
+		defer hashes.release()
+		add.hashes = hashes.list
+	}
+	if table := p.table.Load(); table != nil {
+		add.prefetch(table)
+	}
 
 	p.mu.Lock()
 	rejection, err := p.sequenceDroppingLock(&add)
 	log, seq := p.log, p.active.Seq
 	shown := p.Visible() >= seq // under the lock: after a Start, the number may be another write's
 	p.mu.Unlock()
-	add.release()
 
 	// A rejected write waits too. Until what it lost to is visible, a second try would lose again.
 	if err == nil && !shown {

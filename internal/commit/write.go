@@ -2,10 +2,8 @@ package commit
 
 import (
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/memtable"
@@ -48,51 +46,23 @@ func (w *Write) size() int64 {
 // An addition is a write on its way into a layer and the log.
 type addition struct {
 	*Write
-	hash       uint64 // of Op's key
-	hashes     *batchHashes
-	now        int64 // when its lifetimes start; 0 until one needs the clock
-	setsExpiry bool  // some put has another expiry than its batch's bytes say
+	hash       uint64   // of Op's key
+	hashes     []uint64 // of Batch's keys
+	now        int64    // when its lifetimes start; 0 until one needs the clock
+	setsExpiry bool     // some put has another expiry than its batch's bytes say
 	userBytes  int64
 }
 
-// batchHashes has those of a batch's keys.
-type batchHashes struct{ list []uint64 }
+// lookAhead is how many operations ahead a batch starts to load the memtable's index.
+const lookAhead = 8
 
-const (
-	// lookAhead is how many operations ahead a batch starts to load the memtable's index.
-	lookAhead = 8
-	// The memory of more hashes is not used again.
-	maxKeptHashes = 16 << 10
-)
-
-var spareHashes = sync.Pool{New: func() any { return new(batchHashes) }}
-
-// prepare does what needs no lock: it hashes the keys, and starts the first loads from
-// the table that the write will probably go to, which may be nil. Call release afterwards.
-func (a *addition) prepare(table *memtable.Table) {
+// prefetch starts the first loads from the table that the write will probably go to. It needs no lock.
+func (a *addition) prefetch(table *memtable.Table) {
 	if a.Batch == nil {
-		a.hash = bloom.Hash(a.Op.Key)
-		if table != nil {
-			table.Prefetch(a.hash)
-		}
-		return
+		table.Prefetch(a.hash)
 	}
-	a.hashes = spareHashes.Get().(*batchHashes)
-	list := slices.Grow(a.hashes.list[:0], a.Batch.Len())
-	for data := a.Batch.Data(); len(data) > 0; {
-		var op batch.Op
-		op, data, _ = batch.Next(data)
-		list = append(list, bloom.Hash(op.Key))
-	}
-	a.hashes.list = list
-	for i := 0; table != nil && i < min(len(list), lookAhead); i++ {
-		table.Prefetch(list[i])
-	}
-}
-
-func (a *addition) release() {
-	if a.hashes != nil && cap(a.hashes.list) <= maxKeptHashes {
-		spareHashes.Put(a.hashes)
+	for _, hash := range a.hashes[:min(len(a.hashes), lookAhead)] {
+		table.Prefetch(hash)
 	}
 }
 
@@ -109,7 +79,7 @@ func (a *addition) to(layer *Layer, gaps *Gaps, log *logWriter) (backlogBytes in
 }
 
 func (a *addition) applyBatch(layer *Layer, gaps *Gaps) {
-	data, hashes := a.Batch.Data(), a.hashes.list
+	data, hashes := a.Batch.Data(), a.hashes
 	for i, hash := range hashes {
 		if i+lookAhead < len(hashes) {
 			layer.Table.Prefetch(hashes[i+lookAhead])
