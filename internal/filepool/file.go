@@ -79,7 +79,7 @@ func (f *File) readLockOpen() error {
 	switch {
 	case f.readLockIfOpen():
 		return nil
-	case f.retired:
+	case f.retired && !f.pool.isClosed():
 		return ErrRetired
 	}
 	if err := f.open(); err != nil {

@@ -37,6 +37,12 @@ func New(fs vfs.FS, limit int) *Pool {
 // File names a file, and does not open it yet.
 func (p *Pool) File(name string) *File { return &File{pool: p, name: name} }
 
+func (p *Pool) isClosed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.closed
+}
+
 // take gets the right to a descriptor. It is free once the victim, if any, has been closed.
 func (p *Pool) take() (victim *File, err error) {
 	p.mu.Lock()

@@ -109,3 +109,10 @@ func TestASlowOpenHoldsUpNoOtherFile(t *testing.T) {
 	slow.Wait()
 	pool.Close()
 }
+
+func TestAClosedPoolSaysSoOfARetiredFileToo(t *testing.T) {
+	pool, files, _ := newPool(t, 1, 1)
+	pool.Close()
+	files[0].Retire()
+	require.ErrorIs(t, read(files[0]), errs.ErrClosed)
+}

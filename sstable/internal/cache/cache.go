@@ -331,6 +331,9 @@ func (c *Cache) DropSparse(s *Sparse) {
 }
 
 func (c *Cache) drop(f *Frame) {
+	if f.position.Load() < 0 {
+		return // it was evicted while it was filled, and Slot.fill is about to see that
+	}
 	if !c.tryEvict(f) {
 		c.detach(f) // the clock will come by
 	}

@@ -30,3 +30,17 @@ func TestMostMissesOfALargeCacheTakeNoSharedLock(t *testing.T) {
 	defer c.mu.Unlock()
 	require.Nil(t, c.Alloc(frameBytes, Passed, 0), "nor does a scan past a full cache")
 }
+
+func TestDropMeetsAFrameThatWasEvictedWhileItWasFilled(t *testing.T) {
+	for _, size := range []int{100, frameBytes} {
+		c := New(1<<20, 0)
+		slots := make([]Slot, 1)
+		f := c.Alloc(size, Sought, 0)
+		c.SetLimit(0)
+		slots[0].frame.Store(f) // as far as Publish has come
+		f.Unpin()
+		c.Drop(slots)
+		blocks, _ := c.Usage()
+		require.Zero(t, blocks)
+	}
+}
