@@ -7,8 +7,13 @@ import (
 	"github.com/tamisdb/tamis/internal/pagecache"
 )
 
-// A long scan reads this part of the store.
-const longScanShare = 20
+const (
+	longScanShare = 20 // a long scan reads this part of the store
+	coldSpells    = 5  // a row's time is cut into so many
+)
+
+// A diskTuned store has one more way to read, with options for a real disk.
+type diskTuned interface{ diskWay() string }
 
 var coldFigures = []figure{
 	figColdAbsent, figColdAbsentReads, figColdPresent, figColdPresentReads, figColdMany, figColdSeek, figColdSeekBytes, figColdScan,
@@ -28,6 +33,9 @@ func (t *trial) coldReads() error {
 	if !t.wants(coldFigures...) {
 		return nil
 	}
+	if err := pagecache.Check(t.Dir); err != nil {
+		return fmt.Errorf("the cold rows need another -dir: %w", err)
+	}
 	t.findLastKey()
 	if err := t.warmWith((*client).getPresent); err != nil { // for indexes that are cached as they are read
 		return err
@@ -43,31 +51,50 @@ func (t *trial) coldReads() error {
 		if !t.wants(row.time, row.count) {
 			continue
 		}
-		err := t.eachWay(row.lookups, 1, true, func(way string, clients []*client) error { return t.readCold(row, way, clients) })
-		if err != nil {
-			return err
+		for _, way := range t.coldWays(row) {
+			err := t.withClients(1, way, true, func(clients []*client) error { return t.readCold(row, way, clients) })
+			if err != nil {
+				return fmt.Errorf("the row %s: %w", t.scenario.rowID(row.time), err)
+			}
 		}
 	}
 	return nil
 }
 
-func (t *trial) readCold(row coldRow, way string, clients []*client) error {
-	if err := pagecache.DropDir(t.Dir); err != nil {
-		return fmt.Errorf("the row %s: %w", t.scenario.rowID(row.time), err)
+// coldWays returns the engine's ways to do a row.
+func (t *trial) coldWays(row coldRow) []string {
+	ways := []string{""}
+	if row.lookups {
+		ways = t.store.ways()
 	}
-	duration := 2 * t.Duration
+	if s, ok := t.store.(diskTuned); ok {
+		ways = append(ways, s.diskWay())
+	}
+	return ways
+}
+
+// readCold drops the files again and again, or a fast engine would warm them for itself.
+func (t *trial) readCold(row coldRow, way string, clients []*client) error {
+	spells, duration := coldSpells, 2*t.Duration/coldSpells
 	if row.time == figColdScan {
-		duration = 0 // a second one would be warm
+		spells, duration = 1, 0 // a second one would find its blocks in the engine's cache
 	}
 	return t.timed([]figure{row.time, row.count}, func() error {
-		before, beforeErr := t.procCounter(row.count, "io", row.counter)
-		done, err := repeat(clients, duration, row.op)
-		after, afterErr := t.procCounter(row.count, "io", row.counter)
-		if err := errors.Join(beforeErr, err, afterErr); err != nil {
-			return err
+		var all tally
+		var counted float64
+		for range spells {
+			dropErr := pagecache.DropDir(t.Dir)
+			before, beforeErr := t.procCounter(row.count, "io", row.counter)
+			done, err := repeat(clients, duration, row.op)
+			after, afterErr := t.procCounter(row.count, "io", row.counter)
+			if err := errors.Join(dropErr, beforeErr, err, afterErr); err != nil {
+				return err
+			}
+			all = tally{all.operations + done.operations, all.elapsed + done.elapsed}
+			counted += after - before
 		}
-		t.record(row.time, way, done.nanosecondsEach()/float64(row.units))
-		t.record(row.count, way, (after-before)/float64(done.operations))
+		t.record(row.time, way, all.nanosecondsEach()/float64(row.units))
+		t.record(row.count, way, counted/float64(all.operations))
 		return nil
 	})
 }

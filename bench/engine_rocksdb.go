@@ -38,6 +38,7 @@ func rocksDBEngines() []engine {
 		Engine: results.Engine{
 			Name: "rocksdb", Title: "RocksDB", Role: results.LSM, Unsynced: results.Written,
 			Note: fmt.Sprintf("HyperClockCache, a hash index in each block, recycled logs, a subcompaction for each processor, and filters and indexes outside the cache. "+
+				"On a cold disk, the better of its default reads and those with `async_io` and a `readahead_size` of 2 MiB. "+
 				"Its times include one cgo call, some tens of nanoseconds, for each get, put, batch or %d entries scanned.", rocksDBScanChunk),
 		},
 		open:        openRocksDB,
@@ -73,10 +74,11 @@ func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(
 
 type rocksDBStore struct {
 	oneWay
-	db    *C.rocksdb_t
-	read  *C.rocksdb_readoptions_t
-	write *C.rocksdb_writeoptions_t
-	batch *C.rocksdb_writebatch_t
+	db        *C.rocksdb_t
+	read      *C.rocksdb_readoptions_t
+	readAhead *C.rocksdb_readoptions_t
+	write     *C.rocksdb_writeoptions_t
+	batch     *C.rocksdb_writebatch_t
 }
 
 func rocksDBOptions(cfg storeConfig) *C.rocksdb_options_t {
@@ -115,6 +117,9 @@ func openRocksDB(cfg storeConfig) (store, error) {
 		write: C.rocksdb_writeoptions_create(),
 		batch: C.rocksdb_writebatch_create(),
 	}
+	s.readAhead = C.rocksdb_readoptions_create()
+	C.rocksdb_readoptions_set_readahead_size(s.readAhead, 2<<20)
+	C.rocksdb_readoptions_set_async_io(s.readAhead, 1)
 	if cfg.synced {
 		C.rocksdb_writeoptions_set_sync(s.write, 1)
 	}
@@ -141,6 +146,7 @@ func (s *rocksDBStore) settle() (time.Time, error) {
 func (s *rocksDBStore) close() error {
 	C.rocksdb_close(s.db)
 	C.rocksdb_readoptions_destroy(s.read)
+	C.rocksdb_readoptions_destroy(s.readAhead)
 	C.rocksdb_writeoptions_destroy(s.write)
 	C.rocksdb_writebatch_destroy(s.batch)
 	return nil
@@ -148,6 +154,7 @@ func (s *rocksDBStore) close() error {
 
 type rocksDBReader struct {
 	*rocksDBStore
+	options    *C.rocksdb_readoptions_t
 	it         *C.rocksdb_iterator_t // made by the first scan
 	refresh    C.int
 	entries    [rocksDBScanChunk]C.bench_entry
@@ -156,8 +163,14 @@ type rocksDBReader struct {
 	manySizes  []C.size_t
 }
 
-func (s *rocksDBStore) newReader(_ string, frozen bool) (reader, error) {
+func (*rocksDBStore) diskWay() string { return "readahead_size and async_io" }
+
+func (s *rocksDBStore) newReader(way string, frozen bool) (reader, error) {
 	r := &rocksDBReader{rocksDBStore: s, manyValues: make([]byte, manyKeys*rocksDBManyValueBytes), manySizes: make([]C.size_t, manyKeys)}
+	r.options = s.read
+	if way == s.diskWay() {
+		r.options = s.readAhead
+	}
 	if !frozen {
 		r.refresh = 1
 	}
@@ -166,7 +179,7 @@ func (s *rocksDBStore) newReader(_ string, frozen bool) (reader, error) {
 
 func (r *rocksDBReader) get(dst, key []byte) ([]byte, bool, error) {
 	room := dst[len(dst):cap(dst)]
-	got := C.bench_get(r.db, r.read, chars(key), C.size_t(len(key)), chars(room), C.size_t(len(room)))
+	got := C.bench_get(r.db, r.options, chars(key), C.size_t(len(key)), chars(room), C.size_t(len(room)))
 	if got.err != nil || got.found == 0 {
 		return dst, false, rocksDBError(got.err)
 	}
@@ -177,7 +190,7 @@ func (r *rocksDBReader) get(dst, key []byte) ([]byte, bool, error) {
 }
 
 func (r *rocksDBReader) getMany(keys *batch, check func(i int, value []byte)) error {
-	message := C.bench_get_many(r.db, r.read, C.size_t(keys.len()), chars(keys.keys), C.size_t(keys.keyBytes),
+	message := C.bench_get_many(r.db, r.options, C.size_t(keys.len()), chars(keys.keys), C.size_t(keys.keyBytes),
 		chars(r.manyValues), rocksDBManyValueBytes, &r.manySizes[0])
 	for i := range keys.len() {
 		check(i, r.manyValues[i*rocksDBManyValueBytes:][:r.manySizes[i]])
@@ -187,7 +200,7 @@ func (r *rocksDBReader) getMany(keys *batch, check func(i int, value []byte)) er
 
 func (r *rocksDBReader) scan(start []byte, check *scanCheck) error {
 	if r.it == nil {
-		r.it = C.rocksdb_create_iterator(r.db, r.read)
+		r.it = C.rocksdb_create_iterator(r.db, r.options)
 	}
 	for ; ; start = nil {
 		limit := C.size_t(min(check.wanted(), rocksDBScanChunk))

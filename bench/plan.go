@@ -34,6 +34,7 @@ const (
 	figBusyPresent   figure = "busy-present"
 	figBusyScan      figure = "busy-scan"
 	figBusyPut       figure = "busy-put"
+	figPacedPut      figure = "paced-put"
 	figSlowestBatch  figure = "slowest-batch"
 	figPeakDirectory figure = "directory-peak"
 	figPeakTables    figure = "tables-peak"
@@ -92,6 +93,7 @@ func descriptions() map[figure]results.Row {
 		figBusyPresent:   {Title: "Get, present key, beside a writer", Unit: "ns", Unsynced: true},
 		figBusyScan:      {Title: "Full scan, an entry, beside a paced writer", Unit: "ns", Unsynced: true},
 		figBusyPut:       {Title: "That writer's put, beside the present gets", Unit: "ns", Unsynced: true},
+		figPacedPut:      {Title: "The paced writer's time for a put, with its sleep", Unit: "ns", Unsynced: true},
 		figSlowestBatch:  {Title: "Slowest batch", Unit: "ms", Unsynced: true},
 		figPeakDirectory: {Title: "Peak directory over the uncompressed data", Unit: "times", Unmapped: true},
 		figPeakTables:    {Title: "Peak tables over those of the live data", Unit: "times", Unmapped: true},
@@ -171,7 +173,7 @@ func scenarios() []scenario {
 			suites: map[string][]figure{"main": {figSynced1, figSynced32}}},
 		{name: "ordered", title: "Ordered fill", shape: workload.Shape{Ordered: true, ValueBytes: 100}, keys: times(0.5), suites: shapes},
 		{name: "batched", title: "Batches of 1,000, and reads during heavy writes", shape: plain, keys: times(0.5), filling: byBatches,
-			suites: map[string][]figure{"shapes": slices.Concat(shapeRows, []figure{figBusyAbsent, figBusyPresent, figBusyScan, figBusyPut})}},
+			suites: map[string][]figure{"shapes": slices.Concat(shapeRows, []figure{figBusyAbsent, figBusyPresent, figBusyScan, figPacedPut, figBusyPut})}},
 		{name: "overwrite", title: "Every key overwritten", shape: plain, keys: times(0.5), filling: byOverwriting, suites: shapes},
 		{name: "long-keys", title: "Keys of 96 bytes that share 80", shape: workload.Shape{Prefix: longPrefix, ValueBytes: 100}, keys: times(0.5), suites: shapes},
 		{name: "small-values", title: "Values of 16 bytes", shape: workload.Shape{ValueBytes: 16}, keys: times(1), suites: shapes},

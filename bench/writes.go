@@ -58,7 +58,7 @@ func (t *trial) busyReads() error {
 	}{
 		{figBusyAbsent, "", (*client).getAbsent},
 		{figBusyPresent, figBusyPut, (*client).getPresent},
-		{figBusyScan, "", (*client).scanAll},
+		{figBusyScan, figPacedPut, (*client).scanAll},
 	} {
 		if !t.wants(row.reader, row.writer) {
 			continue

@@ -47,8 +47,9 @@ then ribbon at the same memory and at the same rate), absent (the share of
 absent keys), size (up to --keys) or cache (the memory). Only absent and cache
 can run on DIR.
 
---cold needs Linux, and a store on a disk. It drops the store's files from the
-page cache after each lookup, which slows down any program that is using DIR.`,
+--cold needs Linux, and a store on a disk: DIR, or else $TMPDIR. It drops the
+store's files from the page cache after each lookup, which slows down any
+program that is using DIR.`,
 		Example: `  kvctl bench
   kvctl bench --sweep policy --keys 1000000
   kvctl bench --cold --filter-policy ribbon

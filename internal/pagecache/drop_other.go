@@ -8,6 +8,9 @@ import (
 	"os"
 )
 
-func drop(*os.File) error {
-	return fmt.Errorf("files can be dropped from the page cache only on Linux: %w", errors.ErrUnsupported)
-}
+var errNotLinux = fmt.Errorf("files can be dropped from the page cache only on Linux: %w", errors.ErrUnsupported)
+
+// Check returns why a directory's files cannot be dropped, or nil.
+func Check(string) error { return errNotLinux }
+
+func drop(*os.File) error { return errNotLinux }

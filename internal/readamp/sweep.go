@@ -9,6 +9,7 @@ import (
 	"sort"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/pagecache"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/ribbon"
 )
@@ -70,6 +71,11 @@ func (b Benchmark) Run(ctx context.Context, sweep Sweep) ([]Point, error) {
 	stores, passes, err := b.plan(sweep)
 	if err != nil {
 		return nil, err
+	}
+	if b.Cold {
+		if err := pagecache.Check(cmp.Or(b.Dir, os.TempDir())); err != nil {
+			return nil, fmt.Errorf("no cold reads: %w", err)
+		}
 	}
 	if b.Dir != "" {
 		if len(stores) > 1 {
