@@ -1,6 +1,8 @@
 package tamis_test
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -8,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -89,10 +92,12 @@ func (f coldFile) TryReadAt(p []byte, offset int64) bool {
 	return !f.missing(offset, int64(len(p)), nil) && errorOf(f.File.ReadAt(p, offset)) == nil
 }
 
+func newColdDisk(fs vfs.FS) *coldDisk { return &coldDisk{FS: fs, cached: map[coldPage]bool{}} }
+
 func TestReadsFromAColdDisk(t *testing.T) {
 	t.Parallel()
 	const keys, valueBytes = 100_000, 50
-	disk := &coldDisk{FS: vfs.NewMem(), cached: map[coldPage]bool{}}
+	disk := newColdDisk(vfs.NewMem())
 	db := openStore(t, tamis.Options{FS: disk})
 	putNumbered(t, db, keys, scatteredKey, valueBytes)
 	require.NoError(t, db.Close())
@@ -135,4 +140,40 @@ func TestReadsFromAColdDisk(t *testing.T) {
 		require.Less(t, cost.waits, 10)
 		require.Less(t, cost.fetches, 30)
 	})
+}
+
+func TestTheDiskKeepsAheadOfAScanOfLargeValues(t *testing.T) {
+	t.Parallel()
+	const keys = 200
+	disk := newColdDisk(vfs.NewMem())
+	db := openStore(t, tamis.Options{FS: disk})
+	putNumbered(t, db, keys, scatteredKey, 100<<10)
+	db = reopenStore(t, db, tamis.Options{FS: disk})
+	cost := disk.during(false, func() { require.Equal(t, keys, countIn(t, db, tamis.Range{})) })
+	require.Less(t, cost.waits, 10)
+}
+
+func TestGetManyMeetsDamageOnAColdDiskAndAWarmOne(t *testing.T) {
+	t.Parallel()
+	const keys = 1000
+	mem := vfs.NewMem()
+	db := openStore(t, tamis.Options{FS: mem})
+	putNumbered(t, db, keys, orderedKey, 100)
+	require.NoError(t, db.Close())
+	names, err := mem.List(storeDir)
+	require.NoError(t, err)
+	table := filepath.Join(storeDir, names[slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, tableSuffix) })])
+	data := testkit.ReadFile(t, mem, table)
+	data[100]++
+	require.NoError(t, mem.Remove(table))
+	testkit.WriteFile(t, mem, table, data)
+
+	disk := newColdDisk(mem)
+	for _, warm := range []bool{false, true} {
+		db := openStore(t, tamis.Options{FS: disk, ReadOnly: true})
+		disk.during(warm, func() {
+			require.ErrorIs(t, errorOf(db.GetMany(numberedKeys(keys, orderedKey))), tamis.ErrCorrupt)
+			require.NoError(t, errorOf(db.GetMany(numberedKeys(keys, orderedKey)[keys/2:])))
+		})
+	}
 }

@@ -66,6 +66,7 @@ func readInEachWay(r tamis.Reader, key []byte) calls {
 	return calls{
 		"Get":         errorOf(r.Get(key)),
 		"AppendValue": errorOf(r.AppendValue(nil, key)),
+		"GetMany":     errorOf(r.GetMany([][]byte{key})),
 		"Has":         errorOf(r.Has(key)),
 		"Expiry":      errorOf(r.Expiry(key)),
 		"Iter":        it.Close(),

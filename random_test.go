@@ -84,7 +84,7 @@ func (r *modelledReader) now() int64 {
 
 func runSeed(t *testing.T, seed uint64) {
 	r := &trial{generator: newGenerator(seed), t: t, dir: "store"}
-	r.fs = oneOf[vfs.FS](r.Rand, vfs.NewMem(), faultfs.NewDisk())
+	r.fs = oneOf[vfs.FS](r.Rand, vfs.NewMem(), faultfs.NewDisk(), newColdDisk(vfs.NewMem()))
 	defer func() {
 		if t.Failed() {
 			t.Logf("repeat with -seed %d -seeds 1 -steps %d; the last operations were:", seed, *stepCount)

@@ -51,7 +51,9 @@ func (ix *index) find(a *arena, key []byte, tag uint32) (slot uint32, newest ref
 			return slot, 0, collisions
 		}
 		if uint32(word>>32) == tag {
-			if bytes.Equal(a.record(ref(word)).key(), key) {
+			r := a.record(ref(word))
+			cpu.Prefetch(&r[0], 3) // the value and the links, while the key is on its way
+			if bytes.Equal(r.key(), key) {
 				return slot, ref(word), collisions
 			}
 			collisions++

@@ -33,6 +33,7 @@ type Cursor struct {
 	cached bool
 	held   held
 	window *window
+	streak streak // while it has no window
 	ahead  int
 	reads  uint32
 	err    error
@@ -215,12 +216,14 @@ func (c *Cursor) read(seeking bool) {
 func (c *Cursor) ownWindow() *window {
 	if c.window == nil {
 		c.window = windows.Get().(*window)
+		c.window.streak = c.streak
 	}
 	return c.window
 }
 
 func (c *Cursor) recycleWindow() {
 	if c.window != nil {
+		c.streak = c.window.streak
 		c.window.recycle()
 		c.window = nil
 	}

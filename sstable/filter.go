@@ -10,7 +10,7 @@ func (r *Reader) Prefetch(hash uint64, key []byte) {
 	}
 	res.filter.prefetch(hash)
 	if key != nil {
-		if n, _ := res.separators.Search(key); n < len(res.slots) {
+		if n := res.locate(key); n < len(res.slots) {
 			res.slots[n].Prefetch(0, 4)
 		}
 	}

@@ -1,7 +1,6 @@
 package sstable
 
 import (
-	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
@@ -39,9 +38,6 @@ func GetMany(requests []*Request) {
 func (r *Request) locate() {
 	r.index, r.block, r.Err = r.Reader.begin(r.Key, &r.Lookup)
 	r.done = r.Err != nil || r.block == r.index.blocks()
-	if !r.done && r.index.whole != nil {
-		cpu.Prefetch(&r.index.whole.slots[r.block], 1)
-	}
 }
 
 func (r *Request) prefetchBlock() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/sstable/internal/cache"
@@ -20,6 +21,16 @@ type resident struct {
 	slots      []cache.Slot
 	offsets    []int64 // of each data block, and then of their end
 	claim      int64
+}
+
+// locate returns the first block that may hold key or a later one. Its slot is loaded beside the last separators.
+func (res *resident) locate(key []byte) int {
+	near := res.separators.Narrow(key)
+	if near.First < len(res.slots) {
+		cpu.Prefetch(&res.slots[near.First], 1)
+	}
+	n, _ := res.separators.SearchNear(near, key)
+	return n
 }
 
 func (r *Reader) residentBytes(l *layout) int64 {

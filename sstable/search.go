@@ -58,8 +58,7 @@ func (x index) place(n int) cache.Place {
 // locate returns the first data block that may hold key or a later one, or x.blocks().
 func (x index) locate(key []byte) (int, error) {
 	if x.whole != nil {
-		n, _ := x.whole.separators.Search(key)
-		return n, nil
+		return x.whole.locate(key), nil
 	}
 	page, _ := x.paged.pageEnds.Search(key)
 	if page == x.paged.indexPages() {

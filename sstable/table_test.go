@@ -33,8 +33,13 @@ var forms = map[string]func() *sstable.Cache{
 }
 
 func write(t testing.TB, entries []entry.Entry, options sstable.WriterOptions) ([]byte, sstable.Info) {
+	return writeWith(t, entries, options, func(*sstable.Writer) {})
+}
+
+func writeWith(t testing.TB, entries []entry.Entry, options sstable.WriterOptions, adjust func(*sstable.Writer)) ([]byte, sstable.Info) {
 	var file bytes.Buffer
 	w := sstable.NewWriter(&file, options)
+	adjust(w)
 	for i := range entries {
 		require.NoError(t, w.Add(&entries[i]))
 	}

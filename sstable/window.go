@@ -10,27 +10,19 @@ import (
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// Reads in a row have the disk fetch as much again as they have read so far, between these.
-const (
-	minFetchBytes = 32 << 10
-	maxFetchBytes = 2 << 20
-)
-
 // A window holds a stretch of the file, so that blocks in a row cost one read.
 type window struct {
 	bytes   []byte
 	offset  int64
 	decoded []byte
-
-	streakStart int64 // of the reads in a row that led here
-	fetchedEnd  int64
+	streak  streak
 }
 
 // bytesAt needs the n bytes to lie inside the file. If it must read, it reads up to ahead bytes in all.
 func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) {
 	if offset < w.offset || offset+int64(n) > w.end() {
 		length := max(n, int(min(int64(ahead), r.size-offset)))
-		w.fetchAhead(r, extent{offset, length})
+		w.streak.fetchAhead(r, extent{offset, length})
 		w.bytes, w.offset = resized(w.bytes, length), offset
 		if err := codec.ReadAt(r.file, r.name, w.bytes, offset); err != nil {
 			w.bytes = w.bytes[:0]
@@ -41,20 +33,6 @@ func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) 
 }
 
 func (w *window) end() int64 { return w.offset + int64(len(w.bytes)) }
-
-// fetchAhead comes before a read. It keeps the disk ahead of a long scan, and costs a short one nothing.
-func (w *window) fetchAhead(r *Reader, next extent) {
-	if len(w.bytes) == 0 || next.offset < w.offset || next.offset > max(w.end(), w.fetchedEnd) {
-		w.streakStart, w.fetchedEnd = next.offset, 0
-	}
-	lead := min(next.offset-w.streakStart, maxFetchBytes)
-	if r.fetcher == nil || lead < minFetchBytes || w.fetchedEnd >= min(next.end()+lead/2, r.size) {
-		return
-	}
-	from := max(w.fetchedEnd, next.offset)
-	w.fetchedEnd = min(next.end()+lead, r.size)
-	r.fetcher.Fetch(from, w.fetchedEnd-from)
-}
 
 // tryFill reads an extent, if that takes no wait for the disk.
 func (w *window) tryFill(file vfs.Fetcher, at extent) bool {
@@ -113,7 +91,7 @@ var windows = sync.Pool{New: func() any { return new(window) }}
 
 func (w *window) recycle() {
 	if cap(w.bytes) <= maxReadAhead && cap(w.decoded) <= maxReadAhead {
-		w.bytes = w.bytes[:0]
+		w.bytes, w.streak = w.bytes[:0], streak{}
 		windows.Put(w)
 	}
 }

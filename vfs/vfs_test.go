@@ -117,6 +117,13 @@ func testBytes(t *testing.T, fsys vfs.FS) {
 		w.StartWriteback(0, int64(len(want)))
 	}
 	require.NoError(t, w.Sync())
+	if r, ok := r.(vfs.Fetcher); ok {
+		r.StopReadahead()
+		r.Fetch(0, 2*int64(len(want)))
+		got := make([]byte, len(want))
+		require.True(t, !r.TryReadAt(got, 0) || bytes.Equal(want, got))
+		require.False(t, r.TryReadAt(got, 1), "past the end")
+	}
 	size, err := r.Size()
 	require.NoError(t, err)
 	require.EqualValues(t, len(want), size)

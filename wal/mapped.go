@@ -39,7 +39,7 @@ func (w *Writer) AppendSmall(record []byte) error {
 	return w.err
 }
 
-// store puts the frame last, so that a reader who finds it finds the payload too.
+// store puts the frame last, so that a process that dies in between leaves no frame without its payload.
 func (w *Writer) store(record []byte) bool {
 	mapping := w.mapped.mapping
 	if mapping.Store(record[FrameBytes:], w.size+FrameBytes) && mapping.Store(record[:FrameBytes], w.size) {

@@ -49,6 +49,7 @@ func (l *logWriter) leadDroppingLock() {
 	l.round.maySpin = !sync && len(record) <= shortRecordBytes
 	files := l.files.neededFor(sync)
 	sizeBefore := files.current.Size()
+	// A round of only Buffered writes is rare and long, and gains nothing from a mapping.
 	awaited := l.visibility.lastWaiting > l.visibility.shown.seq
 
 	l.err = l.useFilesDroppingLock(files, func() error {

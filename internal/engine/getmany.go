@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/tamisdb/tamis/bloom"
-	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/version"
 	"github.com/tamisdb/tamis/sstable"
 )
@@ -49,19 +48,20 @@ func (e *Engine) GetMany(keys [][]byte, at *Snapshot) ([][]byte, error) {
 	for first := 0; first < len(keys); first += groupKeys {
 		seekers := g.seekers[:min(len(keys)-first, groupKeys)]
 		v.searchLayers(seekers, keys[first:], seq)
-		if err := v.searchRuns(g, seekers, counters); err != nil {
+		err := v.searchRuns(g, seekers, counters)
+		counters.countGets(seekers)
+		if err == nil {
+			err = e.readable(at) // what a closed snapshot saw may have been dropped since
+		}
+		if err != nil {
 			return nil, err
 		}
-		counters.countGets(seekers)
 		for i := range seekers {
 			s := &seekers[i]
 			if found := s.Lookup.Version; s.Lookup.Found && found.Live(now) && found.Seq >= deletes.NewestOver(s.Key) {
 				values[first+i] = s.Value
 			}
 		}
-	}
-	if at != nil && at.closed.Load() { // what it saw may have been dropped since
-		return nil, errs.ErrClosed
 	}
 	return values, nil
 }

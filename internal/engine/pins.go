@@ -51,10 +51,13 @@ func (e *Engine) pin(p *pin, kind pinKind) {
 	list := &e.pins.lists[cpu.Stripe()]
 	list.mu.Lock()
 	defer list.mu.Unlock()
-	v, seq := e.current()
+	var v *view
+	var seq uint64
 	if kind == filesPin {
 		v, seq = e.holdCurrent()
 		p.view = v
+	} else {
+		v, seq = e.current()
 	}
 	p.Moment, p.kind = version.Moment{Seq: seq, Now: time.Now().UnixNano(), Deletes: v.deletes}, kind
 	p.list, p.next, list.first = list, list.first, p

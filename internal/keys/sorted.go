@@ -59,13 +59,30 @@ func (s *Sorted) Key(i int) []byte {
 }
 
 // Search returns the position of the first key at or after key, and whether it is key itself.
-func (s *Sorted) Search(key []byte) (int, bool) {
+func (s *Sorted) Search(key []byte) (int, bool) { return s.SearchNear(s.Narrow(key), key) }
+
+// A Vicinity is the few positions, from First on, at which a search will probably end.
+type Vicinity struct {
+	First int
+	width int
+	abbr  uint64
+}
+
+// Narrow is the first half of Search, which reads little memory. Before the second, the
+// caller can start to load the items that it keeps by position.
+func (s *Sorted) Narrow(key []byte) Vicinity {
 	abbr := AbbreviateAfter(s.prefix, key)
 	low, width := 0, groupKeys*groupKeys
 	for _, tier := range s.tiers {
 		low, width = groupKeys*(low+lowerBound(tier[low:min(low+width, len(tier))], abbr)), groupKeys
 	}
-	low += lowerBound(s.abbrs[low:min(low+width, len(s.abbrs))], abbr)
+	return Vicinity{low, width, abbr}
+}
+
+// SearchNear is the second half of Search.
+func (s *Sorted) SearchNear(v Vicinity, key []byte) (int, bool) {
+	low, abbr := v.First, v.abbr
+	low += lowerBound(s.abbrs[low:min(low+v.width, len(s.abbrs))], abbr)
 	if low == len(s.abbrs) || s.abbrs[low] != abbr {
 		return low, false
 	}
