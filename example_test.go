@@ -63,6 +63,23 @@ func ExampleDB_Iter() {
 	// user/ada=1
 }
 
+func ExampleDB_GetMany() {
+	db := inMemory("apple", "lime")
+	defer db.Close()
+
+	values, err := db.GetMany([][]byte{[]byte("apple"), []byte("fig"), []byte("lime")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, value := range values {
+		fmt.Printf("%q %v\n", value, value != nil)
+	}
+	// Output:
+	// "0" true
+	// "" false
+	// "1" true
+}
+
 func ExampleDB_Apply() {
 	db := inMemory("cart/1", "cart/2")
 	defer db.Close()

@@ -1,6 +1,6 @@
 // Command plots draws the manual's pictures as SVG. In bench/:
 //
-//	go run ./plots rate growth tuned   # each measures stores of its own, and counts reads
+//	go run ./plots rate growth tuned ribbon   # each measures stores of its own, and counts reads
 //	go run . -save run.json && go run ./plots -results run.json peers
 package main
 
