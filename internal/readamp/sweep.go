@@ -9,8 +9,8 @@ import (
 	"sort"
 
 	"github.com/tamisdb/tamis"
-	"github.com/tamisdb/tamis/internal/pagecache"
 	"github.com/tamisdb/tamis/internal/lines"
+	"github.com/tamisdb/tamis/internal/pagecache"
 	"github.com/tamisdb/tamis/internal/ribbon"
 )
 
