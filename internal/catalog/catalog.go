@@ -41,7 +41,7 @@ type Config struct {
 
 // Catalog is safe for concurrent use.
 //
-// Lock order: sweeping, writing, then mu or whatever Config's functions take.
+// Lock order: sweeping, writing, publishing, then mu or whatever Config's functions take.
 type Catalog struct {
 	config Config
 	lastID atomic.Uint64
@@ -51,13 +51,15 @@ type Catalog struct {
 	journal journal
 	// examined is the number up to which every range delete was still needed at the last edit.
 	examined atomic.Uint64
+	// publishing makes one step, for a sweep, of showing a state and giving up the files that it replaces.
+	publishing monitor.Turnstile
 
 	garbage
 }
 
 // New returns the catalog of a directory that has that manifest and those files. It changes none.
 func New(config Config, m *manifest.Manifest, names []string) *Catalog {
-	c := &Catalog{config: config, writing: monitor.NewTurnstile()}
+	c := &Catalog{config: config, writing: monitor.NewTurnstile(), publishing: monitor.NewTurnstile()}
 	c.sweeping, c.sweepDue = monitor.NewTurnstile(), monitor.NewBell()
 	lastID := max(m.NextID, 1) - 1
 	for _, name := range names {
@@ -206,6 +208,8 @@ func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
 		}
 	}
 	c.examined.Store(limit)
+	c.publishing.Lock()
+	defer c.publishing.Unlock()
 	c.publish(next)
 	c.supersede(old.lease, died)
 	return nil

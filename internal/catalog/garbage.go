@@ -196,7 +196,10 @@ func (c *Catalog) Close() {
 }
 
 func (c *Catalog) sweep(ignoreHolders bool) bool {
-	for _, f := range c.takeUnused(ignoreHolders) {
+	c.publishing.Lock()
+	unused := c.takeUnused(ignoreHolders)
+	c.publishing.Unlock()
+	for _, f := range unused {
 		unwanted := closedFile{path: f.path}
 		if f.table != nil {
 			f.table.File.Retire()

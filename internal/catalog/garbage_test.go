@@ -193,3 +193,19 @@ func TestCloseDeletesWhatIsHeldAndThenTouchesNothing(t *testing.T) {
 	s.Sweep()
 	s.Close()
 }
+
+// Flush and Compact rely on this to have deleted what they replaced when they return.
+func TestWhoeverSeesAStateCanSweepWhatItGaveUp(t *testing.T) {
+	s := start(t)
+	old := s.put(1)
+	left := make(chan bool, 1)
+	s.onPublish = func() {
+		go func() {
+			s.Sweep()
+			left <- s.exists(old)
+		}()
+		time.Sleep(20 * time.Millisecond) // for that sweep to get as far as it can
+	}
+	s.put(1)
+	require.False(t, <-left)
+}

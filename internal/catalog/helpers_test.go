@@ -58,6 +58,7 @@ type store struct {
 	dir  storedir.Dir // the disk, behind hook
 
 	hook              func(faultfs.Op) error
+	onPublish         func()
 	oldestTransaction uint64
 
 	mu                       sync.Mutex
@@ -81,7 +82,12 @@ func open(t *testing.T, disk *faultfs.Disk) *store {
 	}
 	s.Catalog = catalog.New(catalog.Config{
 		Dir: s.dir, Files: filepool.New(disk, 4), Cache: sstable.NewCache(1<<20, 0), MinEditsBytes: 512,
-		Publish:           func(state *catalog.State) { locked(func() { s.published = append(s.published, state) }) },
+		Publish: func(state *catalog.State) {
+			locked(func() { s.published = append(s.published, state) })
+			if s.onPublish != nil {
+				s.onPublish()
+			}
+		},
 		OldestTransaction: func() uint64 { return s.oldestTransaction },
 		Failed:            func(error) { locked(func() { s.failures++ }) },
 		DeleteFailed:      func(error) { locked(func() { s.deleteFailures++ }) },
