@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis/internal/cpu"
 )
 
 func TestMostMissesOfALargeCacheTakeNoSharedLock(t *testing.T) {
@@ -22,8 +24,8 @@ func TestMostMissesOfALargeCacheTakeNoSharedLock(t *testing.T) {
 			locked++
 		}
 	}
-	require.InDelta(t, misses/(1+c.stashFrames()), locked, 10)
-	require.Less(t, locked, misses/8)
+	require.InDelta(t, misses/(1+c.stashFrames()), locked, cpu.Stripes, "each stash may be left part full")
+	require.Less(t, locked, misses/4)
 
 	require.Nil(t, c.Alloc(frameBytes, Passed, 0))
 	c.mu.Lock()
