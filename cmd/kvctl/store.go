@@ -33,7 +33,7 @@ func readManifest(dir string) (*manifest.Manifest, error) {
 // openStore is tamis.Open, but it knows a store whose manifest is lost for a damaged one.
 func openStore(dir string, opts *tamis.Options) (*tamis.DB, error) {
 	db, err := tamis.Open(dir, opts)
-	if !errors.Is(err, tamis.ErrFormat) {
+	if !errors.Is(err, tamis.ErrFormat) || storedir.WorthWaiting(err) {
 		return db, err
 	}
 	_, readersErr := os.Stat(filepath.Join(dir, storedir.ReadersName))

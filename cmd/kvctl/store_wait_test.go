@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 func TestParallelWritersAllGetTheirTurn(t *testing.T) {
@@ -71,4 +73,18 @@ func TestAWaiterKeepsTheOptionsOfTheWriterBeforeIt(t *testing.T) {
 		require.NoError(t, wait.withStore(dir, nil, func(*tamis.DB) error { return nil }))
 		require.Equal(t, filter, optionsOf(dir).Filter)
 	})
+}
+
+// Just before it is whole, a new store has READERS and no manifest, as a damaged one does.
+func TestAStoreThatIsNearlyMadeIsNotCalledDamaged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, name := range []string{storedir.UnfinishedName, storedir.ReadersName} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	for _, readOnly := range []bool{false, true} {
+		_, err := openStore(dir, &tamis.Options{ReadOnly: readOnly})
+		require.ErrorContains(t, err, "still being made")
+		require.True(t, storedir.WorthWaiting(err))
+	}
 }

@@ -18,6 +18,9 @@ import (
 // maxLockPause bounds the pauses between a writer's tries, which double.
 const maxLockPause = 50 * time.Millisecond
 
+// maxListings bounds the looks at a directory that keeps changing, such as another library's live store.
+const maxListings = 5
+
 var errUnfinished = errors.New("a store that is still being made, or whose making was cut short")
 
 // WorthWaiting reports whether an error of OpenWriter may end when another writer does.
@@ -111,19 +114,37 @@ func (d Dir) noStore() error { return fmt.Errorf("tamis: no store in %s: %w", d.
 // holdsStore reports false if the directory is missing, or has nothing that a new
 // store could harm. One that is neither that nor a readable store is an error.
 func (d Dir) holdsStore() (bool, error) {
-	names, err := d.List()
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	var judged []string
+	var verdict error
+	// No lock is held, so someone may be making a store or clearing one away.
+	// A refusal stands only if the directory still has the names that led to it.
+	for range maxListings {
+		names, err := d.List()
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return false, nil
+		case err != nil:
+			return false, cmp.Or(d.refusePeer(nil), fmt.Errorf("tamis: open the store's directory: %w", err))
+		case verdict != nil && slices.Equal(names, judged):
+			return false, verdict
+		}
+		exists, err := d.judge(names)
+		if exists || err == nil {
+			return exists, err
+		}
+		judged, verdict = names, err
 	}
-	if err != nil {
-		return false, cmp.Or(d.refusePeer(nil), fmt.Errorf("tamis: open the store's directory: %w", err))
-	}
+	return false, verdict
+}
+
+// judge is holdsStore for one listing.
+func (d Dir) judge(names []string) (bool, error) {
 	first := slices.IndexFunc(names, func(name string) bool { return !Harmless(name) })
 	if first < 0 {
 		return false, nil
 	}
 	// Also if it was not listed: a listing can miss a manifest that is being replaced.
-	_, err = d.ReadManifest()
+	_, err := d.ReadManifest()
 	if err != nil {
 		if peer := d.refusePeer(names); peer != nil {
 			return false, peer

@@ -105,3 +105,22 @@ func TestNames(t *testing.T) {
 	require.Equal(t, []uint64{150, 999_999, 1_000_000}, storedir.LiveLogs(&manifest.Manifest{Log: 150}, names))
 	require.Empty(t, storedir.LiveLogs(new(manifest.Manifest), names))
 }
+
+// Between two calls of an Open, someone else's Load may give up and clear the directory.
+func TestARefusalDoesNotRestOnAListingThatHasChanged(t *testing.T) {
+	disk := faultfs.NewDisk()
+	plain := dirOn(disk)
+	_, err := plain.Make()
+	require.NoError(t, err)
+	leftover := storedir.FileName(1, storedir.TableSuffix)
+	require.NoError(t, plain.WriteFile(leftover, nil, false)) // the listing has missed its marker
+	d := dirOn(faultfs.Wrap(disk, func(op faultfs.Op) error {
+		if op.Kind == faultfs.Open {
+			_ = disk.Remove(plain.Join(leftover))
+		}
+		return nil
+	}))
+	handle, err := d.OpenWriter(false, 0)
+	require.NoError(t, err)
+	require.NoError(t, handle.Close())
+}
