@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -39,6 +40,12 @@ func TestEveryWayToTheLastLevelBuildsRibbons(t *testing.T) {
 			db = reopenStore(t, db, opts)
 			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 			require.NoError(t, db.Close())
+		},
+		"a repair": func(opts tamis.Options) {
+			db := openStoreAt(t, "old", opts)
+			putNumbered(t, db, keys, scatteredKey, 10)
+			require.NoError(t, db.Close())
+			require.NoError(t, errorOf(admin.Repair(t.Context(), opts.FS, "old", storeDir)))
 		},
 		"Load": func(opts tamis.Options) {
 			require.NoError(t, tamis.Load(t.Context(), storeDir, &opts, func(put func(key, value []byte, opts ...tamis.WriteOption) error) error {

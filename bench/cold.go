@@ -63,10 +63,7 @@ func (t *trial) coldReads() error {
 
 // coldWays returns the engine's ways to do a row.
 func (t *trial) coldWays(row coldRow) []string {
-	ways := []string{""}
-	if row.lookups {
-		ways = t.store.ways()
-	}
+	ways := t.waysFor(row.lookups)
 	if s, ok := t.store.(diskTuned); ok {
 		ways = append(ways, s.diskWay())
 	}

@@ -31,14 +31,17 @@ func (t *trial) verify(c *client) error {
 	return err
 }
 
-// eachWay gives work a settled store and its clients, for each way to look a
-// key up, or just once if it looks up none.
-func (t *trial) eachWay(lookups bool, threads int, frozen bool, work func(way string, clients []*client) error) error {
-	ways := []string{""}
+// waysFor returns the engine's ways to look a key up, or just one for work that looks up none.
+func (t *trial) waysFor(lookups bool) []string {
 	if lookups {
-		ways = t.store.ways()
+		return t.store.ways()
 	}
-	for _, way := range ways {
+	return []string{""}
+}
+
+// eachWay gives work a settled store and its clients, for each of waysFor.
+func (t *trial) eachWay(lookups bool, threads int, frozen bool, work func(way string, clients []*client) error) error {
+	for _, way := range t.waysFor(lookups) {
 		if !frozen {
 			t.version++
 		}
@@ -58,17 +61,18 @@ type readRow struct {
 	fileReads figure // if they are counted
 	threads   int
 	lookups   bool
+	units     uint64 // keys or entries in one op
 	op        operation
 }
 
 func (t *trial) reads() error {
 	for _, row := range []readRow{
-		{figAbsent, figAbsentReads, 1, true, (*client).getAbsent},
-		{figPresent, figPresentReads, 1, true, (*client).getPresent},
-		{figPresent2, "", 2, true, (*client).getPresent},
-		{figMany, "", 1, true, (*client).getManyPresent},
-		{figScan, "", 1, false, (*client).scanAll},
-		{figSeek, "", 1, false, (*client).seek50},
+		{figAbsent, figAbsentReads, 1, true, 1, (*client).getAbsent},
+		{figPresent, figPresentReads, 1, true, 1, (*client).getPresent},
+		{figPresent2, "", 2, true, 1, (*client).getPresent},
+		{figMany, "", 1, true, manyKeys, (*client).getManyPresent},
+		{figScan, "", 1, false, t.keys, (*client).scanAll},
+		{figSeek, "", 1, false, 1, (*client).seek50},
 	} {
 		// Resident memory means little before a store has been read.
 		if !t.wants(row.time, row.fileReads) && (row.fileReads == "" || !t.wants(figResident, figPeakResident)) {
@@ -88,12 +92,7 @@ func (t *trial) readRow(row readRow) error {
 }
 
 func (t *trial) read(row readRow, way string, clients []*client) error {
-	entries := float64(t.keys)
-	if row.time != figScan {
-		entries = 1
-		if row.time == figMany {
-			entries = manyKeys
-		}
+	if row.units < t.keys { // a full scan has been warmed for already
 		if _, err := repeat(clients, t.Duration/4, row.op); err != nil {
 			return err
 		}
@@ -105,7 +104,7 @@ func (t *trial) read(row readRow, way string, clients []*client) error {
 		if err := errors.Join(beforeErr, err, afterErr); err != nil {
 			return err
 		}
-		t.record(row.time, way, done.nanosecondsEach()/entries)
+		t.record(row.time, way, done.nanosecondsEach()/float64(row.units))
 		t.record(row.fileReads, way, (after-before)/float64(done.operations))
 		return nil
 	})

@@ -54,28 +54,27 @@ const pacedPutTime = 50 * time.Microsecond
 func (t *trial) busyReads() error {
 	for _, row := range []struct {
 		reader, writer figure
+		lookups        bool
+		units          uint64 // keys or entries in one op
+		putTime        time.Duration
 		op             operation
 	}{
-		{figBusyAbsent, "", (*client).getAbsent},
-		{figBusyPresent, figBusyPut, (*client).getPresent},
-		{figBusyScan, figPacedPut, (*client).scanAll},
+		{figBusyAbsent, "", true, 1, 0, (*client).getAbsent},
+		{figBusyPresent, figBusyPut, true, 1, 0, (*client).getPresent},
+		{figBusyScan, figPacedPut, false, t.keys, pacedPutTime, (*client).scanAll},
 	} {
 		if !t.wants(row.reader, row.writer) {
 			continue
 		}
-		entries, putTime := 1.0, time.Duration(0)
-		if row.reader == figBusyScan {
-			entries, putTime = float64(t.keys), pacedPutTime
-		}
-		err := t.eachWay(row.reader != figBusyScan, 2, false, func(way string, clients []*client) error {
+		err := t.eachWay(row.lookups, 2, false, func(way string, clients []*client) error {
 			return t.timed([]figure{row.reader, row.writer}, func() error {
-				stop := startWriter(clients[1], putTime)
+				stop := startWriter(clients[1], row.putTime)
 				read, readErr := repeat(clients[:1], t.Duration, row.op)
 				written, writeErr := stop()
 				if err := errors.Join(readErr, writeErr); err != nil {
 					return err
 				}
-				t.record(row.reader, way, read.nanosecondsEach()/entries)
+				t.record(row.reader, way, read.nanosecondsEach()/float64(row.units))
 				t.record(row.writer, way, written.nanosecondsEach())
 				return nil
 			})

@@ -1,5 +1,7 @@
 package sstable
 
+import "github.com/tamisdb/tamis/internal/ribbon"
+
 // Prefetch is a hint that reads no file. It starts to load into the processor's
 // cache what MayContain will need for hash and, unless key is nil, what Get will
 // need first for key. Hints to several tables overlap their waits for memory.
@@ -48,7 +50,7 @@ func (r *Reader) pageMayContain(l *layout, hash uint64) (bool, error) {
 	if !r.asksFilter(l) {
 		return true, nil
 	}
-	page := int(l.info.Filter.shape().Line(hash) / linesPerPage)
+	page := ribbon.PageOf(hash, l.info.Filter.Lines) // a Bloom filter has the same pages
 	at := l.filterExtent(page)
 	h, err := r.page(at, filterRole, &l.slots[l.indexPages()+page])
 	if err != nil {

@@ -71,10 +71,19 @@ func (x index) search(dst, key []byte, n int, h *held, q *Lookup) ([]byte, error
 	return dst, nil
 }
 
+// cachedBlock returns no data if block n is not in the cache.
+func (x index) cachedBlock(n int, q *Lookup) held {
+	frame := x.pin(n)
+	if frame == nil {
+		return held{}
+	}
+	q.Hits++
+	return held{data: frame.Data, frame: frame}
+}
+
 func (x index) dataBlock(n int, q *Lookup) (held, error) {
-	if frame := x.pin(n); frame != nil {
-		q.Hits++
-		return held{data: frame.Data, frame: frame}, nil
+	if h := x.cachedBlock(n, q); h.data != nil {
+		return h, nil
 	}
 	at, err := x.extent(n)
 	if err != nil {

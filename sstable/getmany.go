@@ -49,10 +49,9 @@ func (r *Request) prefetchBlock() {
 // askForBlock takes the block from the cache, or from the system's memory, or else sets the disk to work.
 func (r *Request) askForBlock() {
 	x := r.index
-	if frame := x.pin(r.block); frame != nil {
-		r.Lookup.Hits++
-		r.held = held{data: frame.Data, frame: frame}
-		block.PrefetchEntry(frame.Data, r.Lookup.Hash)
+	r.held = x.cachedBlock(r.block, &r.Lookup)
+	if r.held.data != nil {
+		block.PrefetchEntry(r.held.data, r.Lookup.Hash)
 		return
 	}
 	at, err := x.extent(r.block)

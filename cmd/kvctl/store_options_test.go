@@ -47,6 +47,8 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 	defaults := func(memtableBytes int64) manifest.Options {
 		return manifest.Options{MemtableBytes: memtableBytes, Compress: true, BitsPerKey: 10, TunedFilters: true}
 	}
+	ribbon, withRibbons := tamis.Options{Filter: tamis.FilterOptions{Policy: tamis.FilterRibbon}}, defaults(64<<20)
+	withRibbons.RibbonFilters = true
 	for _, tc := range []struct {
 		store tamis.Options
 		args  []string // without the directory
@@ -59,6 +61,7 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 		{uniform, []string{"compact", "--bits-per-key=12", "--compression=snappy"}, manifest.Options{MemtableBytes: 1 << 20, Compress: true, BitsPerKey: 12, PrefixLen: 3}},
 		{off, []string{"compact"}, manifest.Options{MemtableBytes: 64 << 20, Compress: true}},
 		{off, []string{"compact", "--bits-per-key=10"}, defaults(64 << 20)},
+		{ribbon, []string{"compact"}, withRibbons},
 		{huge, []string{"put", "k", "v"}, defaults(writerMemoryBytes / 2)},
 		{huge, []string{"import", rows}, defaults(mergeMemtableBytes)},
 	} {

@@ -197,3 +197,11 @@ func FuzzManifest(f *testing.F) {
 		requireStable(t, m)
 	})
 }
+
+func TestEachFilterPolicyIsKept(t *testing.T) {
+	for _, options := range []manifest.Options{{}, {TunedFilters: true}, {TunedFilters: true, RibbonFilters: true}} {
+		m, err := manifest.Decode((&manifest.Manifest{Options: &options}).Encode(), "file")
+		require.NoError(t, err)
+		require.Equal(t, options, *m.Options)
+	}
+}

@@ -34,12 +34,16 @@ func NewTable(meta manifest.Table) *Table {
 	t := &Table{Table: meta}
 	if f := meta.Filter; f.Usable() {
 		t.BitsPerKey = float64(8*f.Bytes()) / float64(max(f.Keys, 1))
-		t.ExpectedRate = lines.Shape{Count: f.Lines, Probes: f.Probes}.ExpectedRate(f.Keys)
-		if f.IsRibbon() {
-			t.ExpectedRate = ribbon.ExpectedRate(f.Lines, f.Keys)
-		}
+		t.ExpectedRate = expectedRate(f)
 	}
 	return t
+}
+
+func expectedRate(f sstable.FilterInfo) float64 {
+	if f.IsRibbon() {
+		return ribbon.ExpectedRate(f.Lines, f.Keys)
+	}
+	return lines.Shape{Count: f.Lines, Probes: f.Probes}.ExpectedRate(f.Keys)
 }
 
 // Span returns the table's smallest and largest key.
