@@ -21,7 +21,7 @@ test-modules:
 
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:
-	go test -vet=off -race -short -skip '$(COUNTING)' . ./bloom ./memtable ./sstable/internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
+	go test -vet=off -race -short -skip '$(COUNTING)' . ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
 		./internal/filepool ./internal/jobs ./internal/ledger ./internal/monitor ./internal/rigs
 	go -C contrib test -vet=off -race -short ./guard ./tamisraft
 

@@ -3,7 +3,8 @@ package tamis
 import "github.com/tamisdb/tamis/internal/engine"
 
 // Trace is the way that one Get takes, from the newest data to the oldest. It
-// ends at the first place that has a version of the key.
+// ends at the first place that has a version of the key, and for a large value with
+// one more step: its blob file, under the level of the table that refers to it.
 type Trace struct {
 	Found bool        `json:"found"`
 	Steps []TraceStep `json:"steps"`
@@ -33,11 +34,13 @@ const (
 	OutcomeFound         Outcome = "found"
 	OutcomeDeleted       Outcome = "deleted" // by Delete or DeleteRange
 	OutcomeExpired       Outcome = "expired"
+	OutcomeKeptApart     Outcome = "kept apart" // the key is there, and the next step reads its large value
 )
 
 var outcomes = [...]Outcome{
 	engine.OutOfRange: OutcomeOutOfRange, engine.FilterSaidNo: OutcomeFilterSaidNo, engine.FalsePositive: OutcomeFalsePositive,
 	engine.Absent: OutcomeAbsent, engine.Found: OutcomeFound, engine.Deleted: OutcomeDeleted, engine.Expired: OutcomeExpired,
+	engine.KeptApart: OutcomeKeptApart,
 }
 
 // Explain looks key up as Get does, and returns the way. An absent key is no

@@ -26,6 +26,7 @@ import (
 const (
 	storeDir    = "store"
 	tableSuffix = ".sst"
+	blobSuffix  = ".blob"
 	logSuffix   = ".log"
 	editsSuffix = ".edits"
 )

@@ -26,14 +26,14 @@ var layers = [][]string{
 	{"internal/version", "internal/storedir"},
 	{"internal/commit", "internal/manifest"},
 	{"internal/merge", "internal/batch"},
-	{"memtable", "sstable", "wal"},
-	{"sstable/internal/block", "sstable/internal/cache", "internal/tombstone", "internal/filepool"},
-	{"internal/keys", "internal/codec", "internal/ribbon"},
+	{"memtable", "sstable", "wal", "internal/blob"},
+	{"sstable/internal/block", "internal/cache", "internal/tombstone", "internal/filepool"},
+	{"internal/keys", "internal/codec", "internal/compress", "internal/ribbon", "internal/streak"},
 	{"bloom", "vfs", "entry", "internal/errs"},
 	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor"},
 }
 
-var libraries = []string{"github.com/cespare/xxhash/v2", "github.com/golang/snappy", "github.com/google/btree"}
+var libraries = []string{"github.com/cespare/xxhash/v2", "github.com/golang/snappy", "github.com/google/btree", "github.com/klauspost/compress/zstd"}
 
 func layerOf(dir string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) })

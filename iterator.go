@@ -17,13 +17,15 @@ import (
 //
 // Each move stays inside the range, and reports whether it landed on an entry.
 // False means the end of the range, or an error: check Err or Close. From off
-// either end, a step back lands on the entry at that end.
+// either end, a step back lands on the entry at that end. A move reads a large
+// value too, so a failure to do that ends the loop.
 type Iterator struct {
-	current *entry.Entry
-	engine  *engine.Engine
-	trail   *txn.Trail       // in a transaction
-	merged  *engine.Iterator // nil once closed
-	err     error
+	current  *entry.Entry
+	engine   *engine.Engine
+	trail    *txn.Trail       // in a transaction
+	merged   *engine.Iterator // nil once closed
+	err      error
+	keysOnly bool
 }
 
 var mergedIterators = sync.Pool{New: func() any { return new(engine.Iterator) }}
@@ -92,10 +94,13 @@ func (it *Iterator) jumpTo(key []byte) bool {
 }
 
 func (it *Iterator) land(e *entry.Entry, backward bool) bool {
-	it.current = e
 	if it.trail != nil {
 		it.trail.Reach(e, backward)
 	}
+	if e != nil && e.Kind == entry.Reference && !it.keysOnly {
+		e = it.merged.Load(e)
+	}
+	it.current = e
 	return e != nil
 }
 
@@ -111,10 +116,18 @@ func (it *Iterator) Key() []byte {
 // Value returns the current value, or nil if there is none. It must not be
 // changed, and is valid until the iterator moves or closes: keep a [bytes.Clone].
 func (it *Iterator) Value() []byte {
-	if it.current == nil {
+	if it.current == nil || it.keysOnly {
 		return nil
 	}
 	return it.current.Value
+}
+
+// ValueLen returns the length of the current value, also under Keys, or 0 if there is none.
+func (it *Iterator) ValueLen() int {
+	if it.current == nil {
+		return 0
+	}
+	return engine.ValueLen(it.current)
 }
 
 // Expiry returns when the current value expires, or the zero time for never.
@@ -129,7 +142,7 @@ func (it *Iterator) Expiry() time.Time {
 // Key and Value. It does not close the iterator; check Err or Close afterwards.
 func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.First(); ok && yield(it.current.Key, it.current.Value); ok = it.Next() {
+		for ok := it.First(); ok && yield(it.current.Key, it.Value()); ok = it.Next() {
 		}
 	}
 }
@@ -137,7 +150,7 @@ func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 // Backward is All, from last to first.
 func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.Last(); ok && yield(it.current.Key, it.current.Value); ok = it.Prev() {
+		for ok := it.Last(); ok && yield(it.current.Key, it.Value()); ok = it.Prev() {
 		}
 	}
 }

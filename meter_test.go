@@ -14,6 +14,7 @@ import (
 const slowByteTime = 250 * time.Nanosecond
 
 // A meter is a file system in memory that watches what a store writes, and how much its tables take.
+// Blob files count as tables.
 type meter struct {
 	vfs.FS
 
@@ -34,7 +35,7 @@ func (r reading) written() int64 { return r.tablesWritten + r.logsWritten + r.ma
 func newMeter(byteTime time.Duration) *meter {
 	m := &meter{tableSizes: map[string]int64{}}
 	m.FS = faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
-		if op.Kind == faultfs.Write && isTable(op) {
+		if op.Kind == faultfs.Write && (isTable(op) || isBlob(op)) {
 			time.Sleep(byteTime * time.Duration(op.Length))
 		}
 		m.count(op)
@@ -44,6 +45,8 @@ func newMeter(byteTime time.Duration) *meter {
 }
 
 func isTable(op faultfs.Op) bool { return strings.HasSuffix(op.Name, tableSuffix) }
+
+func isBlob(op faultfs.Op) bool { return strings.HasSuffix(op.Name, blobSuffix) }
 
 func isLog(op faultfs.Op) bool { return strings.HasSuffix(op.Name, logSuffix) }
 
@@ -60,7 +63,7 @@ func (m *meter) count(op faultfs.Op) {
 		r.tables -= m.tableSizes[op.Name]
 		delete(m.tableSizes, op.Name)
 	case op.Kind != faultfs.Write:
-	case isTable(op):
+	case isTable(op) || isBlob(op):
 		m.tableSizes[op.Name] += length // a table is written once, from start to end
 		r.tablesWritten += length
 		r.tables += length

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/engine"
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -31,7 +33,7 @@ type Options struct {
 	Durability Durability
 	// Filter says how the tables' filters are built.
 	Filter FilterOptions
-	// Compression is for the blocks of new tables, and for large log records.
+	// Compression is for new tables and blob files, and for large log records.
 	// The default is Snappy.
 	Compression Compression
 	// MaxOpenFiles bounds the store's file descriptors. The default is 500. Below
@@ -52,6 +54,10 @@ type Options struct {
 	// LockTimeout is how long Open waits for another writer to close the store, before
 	// it gives ErrLocked. By default it does not wait. Waiters get in in no fixed order.
 	LockTimeout time.Duration
+	// LargeValueBytes is the length from which a value is kept apart from its key, in a blob
+	// file. Compactions then leave it where it is, and only a read of the value itself
+	// touches it. The default is 4 KiB. Below 0, all values stay with their keys.
+	LargeValueBytes int
 }
 
 // FilterOptions configures the filters. A change applies to each table as it is next rewritten.
@@ -92,7 +98,13 @@ const (
 	Snappy Compression = iota
 	// NoCompression stores blocks as they are.
 	NoCompression
+	// Zstd is for the last level, which holds most data, and for large values. The rest keeps
+	// Snappy. It takes about 30% less space than Snappy, and several times as long to
+	// compress and decode. Reads from the cache decode nothing.
+	Zstd
 )
+
+var codecs = map[Compression]compress.Codec{Snappy: compress.Snappy, NoCompression: compress.None, Zstd: compress.Zstd}
 
 const (
 	defaultMemoryBytes   = 256 << 20
@@ -112,6 +124,7 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	o.MemtableBytes = cmp.Or(o.MemtableBytes, min(o.MemoryBytes/4, defaultMemtableBytes))
 	o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, defaultOpenFiles)
 	o.Filter.BitsPerKey = cmp.Or(o.Filter.BitsPerKey, defaultBitsPerKey)
+	o.LargeValueBytes = cmp.Or(o.LargeValueBytes, engine.DefaultLargeValueBytes)
 	fault := o.fault()
 	if fault != "" {
 		return c, fmt.Errorf("%w: Options.%s", ErrInvalid, fault)
@@ -129,13 +142,19 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	if o.Filter.Policy == FilterOff {
 		o.Filter.BitsPerKey = 0
 	}
+	if o.LargeValueBytes < 0 || o.LargeValueBytes > batch.MaxValueBytes {
+		o.LargeValueBytes = 0
+	}
 	ribbon := o.Filter.Policy == FilterRibbon
 	return engine.Config{
+		Options: manifest.Options{
+			MemtableBytes: o.MemtableBytes, Codec: codecs[o.Compression], LargeValueBytes: o.LargeValueBytes,
+			BitsPerKey: o.Filter.BitsPerKey, PrefixLen: o.Filter.PrefixLen,
+			TunedFilters: o.Filter.Policy == FilterTuned || ribbon, RibbonFilters: ribbon,
+		},
 		Dir: filepath.Clean(dir), FS: o.FS, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		MemoryBytes: o.MemoryBytes, MemtableBytes: o.MemtableBytes, MaxOpenFiles: o.MaxOpenFiles,
-		Compress: o.Compression == Snappy, ReadOnly: o.ReadOnly, MustExist: o.MustExist, LockTimeout: o.LockTimeout,
-		BitsPerKey: o.Filter.BitsPerKey, PrefixLen: o.Filter.PrefixLen,
-		TunedFilters: o.Filter.Policy == FilterTuned || ribbon, RibbonFilters: ribbon,
+		MemoryBytes: o.MemoryBytes, MaxOpenFiles: o.MaxOpenFiles,
+		ReadOnly: o.ReadOnly, MustExist: o.MustExist, LockTimeout: o.LockTimeout,
 		Report: func(raw engine.Stats) ([]byte, error) { return json.Marshal(statsOf(&raw)) },
 	}, nil
 }
@@ -154,8 +173,8 @@ func (o *Options) fault() string {
 		return fmt.Sprintf("LockTimeout is %v; it must not be negative", o.LockTimeout)
 	case !o.Durability.valid():
 		return fmt.Sprintf("Durability is %d; it must be Synced, Written or Buffered", o.Durability)
-	case o.Compression != Snappy && o.Compression != NoCompression:
-		return fmt.Sprintf("Compression is %d; it must be Snappy or NoCompression", o.Compression)
+	case o.Compression < Snappy || o.Compression > Zstd:
+		return fmt.Sprintf("Compression is %d; it must be Snappy, NoCompression or Zstd", o.Compression)
 	case o.MaxOpenFiles < 0:
 		return fmt.Sprintf("MaxOpenFiles is %d; it must not be negative", o.MaxOpenFiles)
 	case !(f.BitsPerKey > 0 && f.BitsPerKey <= maxBitsPerKey):

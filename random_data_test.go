@@ -72,11 +72,12 @@ func (g *generator) options() tamis.Options {
 		memtable = oneOf[int64](g.Rand, 32<<10, 256<<10, 2<<20)
 	}
 	return tamis.Options{
-		MemoryBytes:   max(2*memtable, oneOf[int64](g.Rand, 64<<10, 64<<10, 256<<10, 16<<20)),
-		MemtableBytes: memtable,
-		Durability:    g.durability(),
-		Compression:   oneOf(g.Rand, tamis.Snappy, tamis.NoCompression),
-		MaxOpenFiles:  oneOf(g.Rand, 0, 1, 20),
+		MemoryBytes:     max(2*memtable, oneOf[int64](g.Rand, 64<<10, 64<<10, 256<<10, 16<<20)),
+		MemtableBytes:   memtable,
+		Durability:      g.durability(),
+		Compression:     oneOf(g.Rand, tamis.Snappy, tamis.NoCompression, tamis.Zstd),
+		LargeValueBytes: oneOf(g.Rand, 0, 0, -1, 1, 40, 200),
+		MaxOpenFiles:    oneOf(g.Rand, 0, 1, 20),
 		Filter: tamis.FilterOptions{
 			BitsPerKey: oneOf(g.Rand, 0, 0.5, 3, 64),
 			Policy:     oneOf(g.Rand, tamis.FilterTuned, tamis.FilterRibbon, tamis.FilterUniform, tamis.FilterOff),

@@ -138,7 +138,11 @@ func (r *trial) explain() {
 func (r *trial) iterate(reader *modelledReader, keys tamis.Range) *modelledIterator {
 	it := &modelledIterator{name: fmt.Sprint("iterator ", len(r.history), " of ", reader.name), bounds: spanOf(keys), owner: reader}
 	r.note("%s: open on %.40q", it.name, keys)
-	it.records, it.Iterator = reader.data.live(it.bounds, reader.now()), reader.Iter(keys)
+	open := reader.Iter
+	if r.percent(20) {
+		open, it.keysOnly = reader.Keys, true
+	}
+	it.records, it.Iterator = reader.data.live(it.bounds, reader.now()), open(keys)
 	clear(keys.Start) // the iterator must have its own copies
 	clear(keys.End)
 	return it
@@ -187,7 +191,11 @@ func (r *trial) step(it *modelledIterator, m move, key string) bool {
 
 func (r *trial) compareEntry(it *modelledIterator, when string) (present bool) {
 	want, present := it.current()
-	if string(it.Key()) != want.key || string(it.Value()) != want.value || !it.Expiry().Equal(want.expiresAt()) {
+	rightValue := string(it.Value()) == want.value
+	if it.keysOnly {
+		rightValue = it.Value() == nil
+	}
+	if string(it.Key()) != want.key || !rightValue || it.ValueLen() != len(want.value) || !it.Expiry().Equal(want.expiresAt()) {
 		r.t.Fatalf("%s, %s: at %.60q = %.12q, expiry %v; want entry %d of %d, %.60q = %.12q, expiry %v", it.name, when,
 			it.Key(), it.Value(), it.Expiry(), it.position, len(it.records), want.key, want.value, want.expiresAt())
 	}

@@ -70,9 +70,10 @@ type modelledReader struct {
 type modelledIterator struct {
 	*tamis.Iterator
 	cursorModel
-	name   string
-	bounds span
-	owner  *modelledReader
+	name     string
+	bounds   span
+	owner    *modelledReader
+	keysOnly bool
 }
 
 func (r *modelledReader) now() int64 {

@@ -25,6 +25,9 @@ func (r *trial) compact() {
 	keys := r.keyRange()
 	r.note("Compact %.40q", keys)
 	r.ok(r.db.Compact(r.t.Context(), keys))
+	if len(keys.Start)+len(keys.End) == 0 {
+		require.Zero(r.t, r.db.Stats().Blobs.DeadBytes)
+	}
 }
 
 func (r *trial) waitIdle() {

@@ -29,6 +29,9 @@ type Reader interface {
 	// Iter returns an iterator over r, which must be closed. It is never nil: a
 	// failure shows in its Err.
 	Iter(r Range) *Iterator
+	// Keys is Iter for the keys alone. The iterator's Value is nil, and it reads no
+	// large value. Its ValueLen and Expiry work.
+	Keys(r Range) *Iterator
 
 	source() source
 }
@@ -102,6 +105,12 @@ func (s source) iter(r Range) *Iterator {
 	return it
 }
 
+func (s source) keys(r Range) *Iterator {
+	it := s.iter(r)
+	it.keysOnly = true
+	return it
+}
+
 func (db *DB) source() source { return source{engine: db.engine} }
 
 // Get returns the caller's own copy of key's value, or ErrNotFound. See [Reader].
@@ -121,3 +130,6 @@ func (db *DB) Expiry(key []byte) (time.Time, error) { return db.source().expiry(
 
 // Iter returns an iterator over r as it is now. Close it.
 func (db *DB) Iter(r Range) *Iterator { return db.source().iter(r) }
+
+// Keys is Iter without the values. See [Reader].
+func (db *DB) Keys(r Range) *Iterator { return db.source().keys(r) }

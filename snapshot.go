@@ -44,3 +44,6 @@ func (s *Snapshot) Expiry(key []byte) (time.Time, error) { return s.source().exp
 
 // Iter returns an iterator over r. Close it.
 func (s *Snapshot) Iter(r Range) *Iterator { return s.source().iter(r) }
+
+// Keys is Iter without the values. See [Reader].
+func (s *Snapshot) Keys(r Range) *Iterator { return s.source().keys(r) }

@@ -11,11 +11,11 @@ import (
 // are nanoseconds. Later releases may add fields, here and in the types that it holds.
 type Stats struct {
 	Gets        uint64 `json:"gets"`         // point lookups
-	BlockReads  uint64 `json:"block_reads"`  // data blocks that they fetched from files
-	CacheHits   uint64 `json:"cache_hits"`   // data blocks that they found in the cache
+	BlockReads  uint64 `json:"block_reads"`  // data blocks and large values that they fetched from files
+	CacheHits   uint64 `json:"cache_hits"`   // and that they found in the cache
 	PrefixSkips uint64 `json:"prefix_skips"` // tables that prefix filters spared scans
 
-	DiskBytes int64        `json:"disk_bytes"` // tables, logs without their reserve, and Readers.ObsoleteBytes
+	DiskBytes int64        `json:"disk_bytes"` // tables, blob files, logs without their reserve, and Readers.ObsoleteBytes
 	Filter    FilterStats  `json:"filter"`     // over all levels
 	Levels    []LevelStats `json:"levels"`     // all of them, from level 0, empty ones too
 	// RangeDeletes is the pieces of range deletes that are still to be applied to some data.
@@ -33,8 +33,20 @@ type Stats struct {
 	LastErrorTime time.Time `json:"last_error_time,omitzero"`
 	// WritesRefused says that I/O has failed, and that writes fail until the store has resumed or made room.
 	WritesRefused bool `json:"writes_refused"`
-	// DamagedTables names the files that compaction has found damaged, and works around.
+	// DamagedTables names the tables and blob files that compaction has found damaged, and works around.
 	DamagedTables []string `json:"damaged_tables,omitempty"`
+
+	Blobs BlobStats `json:"blobs"`
+}
+
+// BlobStats describes the blob files, which hold the large values.
+type BlobStats struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// DeadBytes estimates how much of them is values that were overwritten, deleted or have expired.
+	DeadBytes int64 `json:"dead_bytes"`
+	// WrittenBytes is what flushes and compactions wrote to them. It is a part of their WorkStats.
+	WrittenBytes int64 `json:"written_bytes"`
 }
 
 // LevelStats describes one level.
@@ -68,7 +80,7 @@ type WriteStats struct {
 
 	Flushes     WorkStats `json:"flushes"`
 	Compactions WorkStats `json:"compactions"`
-	// Amplification is the bytes written to logs, tables and the manifest for each of UserBytes.
+	// Amplification is the bytes written to logs, tables, blob files and the manifest for each of UserBytes.
 	Amplification float64 `json:"amplification"`
 	ManifestBytes int64   `json:"manifest_bytes"`
 }
@@ -76,7 +88,7 @@ type WriteStats struct {
 // WorkStats sums up flushes or compactions.
 type WorkStats struct {
 	Count uint64        `json:"count"`
-	Bytes int64         `json:"bytes"` // of the tables written
+	Bytes int64         `json:"bytes"` // of the tables and blob files written
 	Time  time.Duration `json:"time_ns"`
 }
 
@@ -109,7 +121,7 @@ type ReaderStats struct {
 	Oldest    time.Duration `json:"oldest_ns"` // how long the oldest of either has been open
 	// MemtableBytes is memtables that are flushed, and that only iterators still use.
 	MemtableBytes int64 `json:"memtable_bytes"`
-	// ObsoleteBytes is replaced tables that wait for iterators, or for read-only opens, to end.
+	// ObsoleteBytes is replaced tables and blob files that wait for iterators, or for read-only opens, to end.
 	ObsoleteBytes int64 `json:"obsolete_bytes"`
 }
 
@@ -122,7 +134,7 @@ func (db *DB) Stats() Stats {
 func statsOf(raw *engine.Stats) Stats {
 	s := Stats{
 		Gets: raw.Gets, BlockReads: raw.BlockReads, CacheHits: raw.CacheHits, PrefixSkips: raw.PrefixSkips,
-		DiskBytes: raw.LiveLogBytes + raw.ObsoleteBytes, RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
+		DiskBytes: raw.LiveLogBytes + raw.ObsoleteBytes + raw.Blobs.Bytes, RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
 		Writes: writeStatsOf(raw),
 		Stalls: StallStats{
 			Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.CompactionSlowdowns), Stall(raw.CompactionStops),
@@ -130,6 +142,7 @@ func statsOf(raw *engine.Stats) Stats {
 		Memory:        MemoryStats{raw.MemtableBytes, raw.ResidentBytes, raw.CacheBytes},
 		Readers:       ReaderStats{raw.Snapshots, raw.Iterators, raw.OldestReader, raw.PinnedMemtableBytes, raw.ObsoleteBytes},
 		LastErrorTime: raw.LastErrorTime, WritesRefused: raw.Blocked, DamagedTables: raw.Damaged,
+		Blobs: BlobStats{len(raw.Blobs.All), raw.Blobs.Bytes, raw.Blobs.DeadBytes + raw.HiddenValueBytes, raw.BlobBytes},
 	}
 	if raw.LastError != nil {
 		s.LastError = raw.LastError.Error()

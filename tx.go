@@ -100,3 +100,6 @@ func (tx *Tx) Expiry(key []byte) (time.Time, error) { return tx.source().expiry(
 
 // Iter returns an iterator over r that sees the transaction's writes so far. Close it.
 func (tx *Tx) Iter(r Range) *Iterator { return tx.source().iter(r) }
+
+// Keys is Iter without the values. See [Reader].
+func (tx *Tx) Keys(r Range) *Iterator { return tx.source().keys(r) }

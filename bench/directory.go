@@ -5,12 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
 // A directorySize sums the lengths of a store's files.
 type directorySize struct {
-	files, bytes, tableBytes int64
+	files, bytes int64
+	tableBytes   int64 // with the files of large values
 }
 
 // measureDirectory passes over the files that a running store deletes meanwhile.
@@ -28,7 +30,7 @@ func measureDirectory(dir string) (size directorySize, err error) {
 		}
 		size.files++
 		size.bytes += info.Size()
-		if extension := filepath.Ext(name); extension == ".sst" || extension == ".ldb" {
+		if slices.Contains([]string{".sst", ".ldb", ".blob", ".vlog"}, filepath.Ext(name)) {
 			size.tableBytes += info.Size()
 		}
 		return nil

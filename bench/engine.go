@@ -11,7 +11,10 @@ import (
 	"github.com/tamisdb/tamis/bench/internal/results"
 )
 
-const filterBitsPerKey = 10
+const (
+	filterBitsPerKey    = 10
+	peerLargeValueBytes = 1 << 10
+)
 
 // An engine is a contestant.
 type engine struct {
@@ -21,6 +24,8 @@ type engine struct {
 	findVersion func(storeConfig) (string, error)
 	// fillBatch, above 0, is the batch size that replaces single puts in a fill.
 	fillBatch int
+	// matters, if set, says whether a variant of Tamis adds anything to some figures of a scenario.
+	matters func(*scenario, []figure) bool
 	// load, if set, makes a store from entries in any order.
 	load func(cfg storeConfig, entries func(put func(key, value []byte) error) error) error
 }
@@ -38,6 +43,8 @@ type storeConfig struct {
 	cacheBytes    int64
 	memtableBytes int64
 	synced        bool // otherwise writes are as durable as the engine's Unsynced says
+	// largeValues has a peer keep values from peerLargeValueBytes on apart from their keys, and collect the dead ones.
+	largeValues bool
 	// manifestBytes, if set, is where Tamis counts what it writes to its manifest.
 	manifestBytes *atomic.Int64
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -18,7 +19,8 @@ func badgerEngine() engine {
 		Engine: results.Engine{
 			Name: "badger", Title: "Badger", Version: moduleVersion("github.com/dgraph-io/badger/v4"),
 			Role: results.LSM, Unsynced: results.Written, Mapped: true,
-			Note: "no conflict detection or metrics, values above 1 KiB in its value log, and, by its default, no block checksums verified.",
+			Note: "no conflict detection or metrics, values above 1 KiB in its value log, and, by its default, no block checksums verified. " +
+				"With large values its value log has files of two memtables, and its collector is called ten times a second, and until it has nothing to do.",
 		},
 		open: openBadger,
 	}
@@ -27,20 +29,65 @@ func badgerEngine() engine {
 type badgerStore struct {
 	oneWay
 	db *badger.DB
+	// stopCollecting is nil unless values are large.
+	stopCollecting func()
+	collecting     sync.Mutex
 }
 
 func openBadger(cfg storeConfig) (store, error) {
-	db, err := badger.Open(badger.DefaultOptions(cfg.dir).
+	opts := badger.DefaultOptions(cfg.dir)
+	if cfg.largeValues { // the collector takes only whole files, which are of 1 GiB by default
+		opts.ValueLogFileSize = 2 * cfg.memtableBytes
+	}
+	db, err := badger.Open(opts.
 		WithBlockCacheSize(cfg.cacheBytes).
 		WithMemTableSize(cfg.memtableBytes).
 		WithBloomFalsePositive(badgerTenBitRate).
 		WithCompression(options.Snappy).
 		WithSyncWrites(cfg.synced).
-		WithValueThreshold(1 << 10).
+		WithValueThreshold(peerLargeValueBytes).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
 		WithLoggingLevel(badger.ERROR))
-	return &badgerStore{db: db}, err
+	s := &badgerStore{db: db}
+	if err == nil && cfg.largeValues {
+		s.startCollecting()
+	}
+	return s, err
+}
+
+func (s *badgerStore) startCollecting() {
+	stop := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(100 * time.Millisecond):
+				_ = s.collect() // settle meets a lasting error too
+			}
+		}
+	})
+	s.stopCollecting = func() {
+		close(stop)
+		running.Wait()
+	}
+}
+
+// collect rewrites the files of the value log that are half dead, as Badger's manual advises.
+func (s *badgerStore) collect() error {
+	s.collecting.Lock()
+	defer s.collecting.Unlock()
+	for {
+		err := s.db.RunValueLogGC(0.5)
+		if errors.Is(err, badger.ErrNoRewrite) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func (s *badgerStore) put(key, value []byte) error {
@@ -61,6 +108,11 @@ func (s *badgerStore) putBatch(b *batch) error {
 // settle repeats the test of Badger's compactors. A second memtable file means
 // a flush, and a table file that is in no level means a running compaction.
 func (s *badgerStore) settle() (time.Time, error) {
+	if s.stopCollecting != nil {
+		if err := s.collect(); err != nil {
+			return time.Time{}, err
+		}
+	}
 	dir := s.db.Opts().Dir
 	return awaitQuiet(func() (activity, error) {
 		files, err := countFiles(dir)
@@ -75,7 +127,12 @@ func (s *badgerStore) settle() (time.Time, error) {
 	})
 }
 
-func (s *badgerStore) close() error { return s.db.Close() }
+func (s *badgerStore) close() error {
+	if s.stopCollecting != nil {
+		s.stopCollecting()
+	}
+	return s.db.Close()
+}
 
 type badgerReader struct {
 	db *badger.DB

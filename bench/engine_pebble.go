@@ -21,6 +21,7 @@ func pebbleEngine() engine {
 			Role: results.LSM, Unsynced: results.Buffered,
 			Note: "the newest format, and the better of `Get` and `SeekPrefixGE` with `UseL6Filters`. " +
 				"It takes its memtables out of its cache, so the cache is larger by two of them. " +
+				"Large values go to blob files, with a reference depth of 100 and a target of 30% garbage. " +
 				"Its memtable, which starts small, is grown to full size before the rows that write to a reopened store.",
 		},
 		open: openPebble,
@@ -48,6 +49,11 @@ func openPebble(cfg storeConfig) (store, error) {
 	}
 	// The other levels inherit the filter. Snappy is the default.
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey)
+	if cfg.largeValues {
+		opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+			return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: peerLargeValueBytes, MaxBlobReferenceDepth: 100, TargetGarbageRatio: 0.3}
+		}
+	}
 	db, err := pebble.Open(cfg.dir, opts)
 	return &pebbleStore{db, &pebble.WriteOptions{Sync: cfg.synced}, opts.MemTableSize}, err
 }

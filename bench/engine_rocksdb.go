@@ -38,6 +38,7 @@ func rocksDBEngines() []engine {
 		Engine: results.Engine{
 			Name: "rocksdb", Title: "RocksDB", Role: results.LSM, Unsynced: results.Written,
 			Note: fmt.Sprintf("HyperClockCache, a hash index in each block, recycled logs, a subcompaction for each processor, and filters and indexes outside the cache. "+
+				"Large values go to blob files, with Snappy, the block cache, and collection at its default age. "+
 				"On a cold disk, the better of its default reads and those with `async_io` and a `readahead_size` of 2 MiB. "+
 				"Its times include one cgo call, some tens of nanoseconds, for each get, put, batch or %d entries scanned.", rocksDBScanChunk),
 		},
@@ -98,6 +99,13 @@ func rocksDBOptions(cfg storeConfig) *C.rocksdb_options_t {
 	C.rocksdb_options_set_compression(opts, C.rocksdb_snappy_compression)
 	C.rocksdb_options_set_recycle_log_file_num(opts, 2)
 	C.rocksdb_options_set_max_subcompactions(opts, C.uint32_t(runtime.GOMAXPROCS(0))) // Tamis splits a compaction too
+	if cfg.largeValues {
+		C.rocksdb_options_set_enable_blob_files(opts, 1)
+		C.rocksdb_options_set_min_blob_size(opts, peerLargeValueBytes)
+		C.rocksdb_options_set_blob_compression_type(opts, C.rocksdb_snappy_compression)
+		C.rocksdb_options_set_enable_blob_gc(opts, 1)
+		C.rocksdb_options_set_blob_cache(opts, cache)
+	}
 	return opts
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tamisdb/tamis"
@@ -31,6 +32,17 @@ func tamisEngines() []engine {
 			opts.Filter.Policy = tamis.FilterRibbon
 			return openTamis(cfg, opts)
 		},
+		matters: func(_ *scenario, figures []figure) bool {
+			return slices.ContainsFunc(figures, func(f figure) bool { return slices.Contains(coldFigures, f) })
+		},
+	}, {
+		Engine: results.Engine{Name: "tamis-inline", Title: "Tamis", Variant: "values in the tables", Role: results.Ours, Unsynced: results.Written},
+		open: func(cfg storeConfig) (store, error) {
+			opts := tamisOptions(cfg, tamis.Written)
+			opts.LargeValueBytes = -1
+			return openTamis(cfg, opts)
+		},
+		matters: func(s *scenario, _ []figure) bool { return s.largeValues },
 	}}
 }
 

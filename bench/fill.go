@@ -6,7 +6,10 @@ import (
 	"github.com/tamisdb/tamis/internal/workload"
 )
 
-const batchEntries = 1000
+const (
+	batchEntries  = 1000
+	maxBatchBytes = 16 << 20
+)
 
 // fill writes every key and waits until the store has settled.
 func (t *trial) fill() error {
@@ -97,7 +100,7 @@ func (t *trial) putEach(n uint64, put func(i uint64) error) error {
 }
 
 func (t *trial) fillByBatches() error {
-	entries := max(batchEntries, t.engine.fillBatch)
+	entries := min(max(batchEntries, t.engine.fillBatch), max(maxBatchBytes/t.shape.ValueBytes, 1))
 	b := &batch{keyBytes: t.shape.KeyBytes(), valueBytes: t.shape.ValueBytes}
 	var slowest time.Duration
 	for next := uint64(0); next < t.keys; {

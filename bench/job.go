@@ -80,7 +80,7 @@ func (j job) run(e engine, progress io.Writer) (_ []results.Sample, err error) {
 		return nil, err
 	}
 	t := &trial{job: j, engine: e, scenario: s, config: j.storeConfig(), progress: progress, shape: &s.shape, keys: s.keys(j.Keys)}
-	t.config.synced = s.synced
+	t.config.synced, t.config.largeValues = s.synced, s.largeValues
 	t.config.cacheBytes /= max(s.cacheDivisor, 1)
 	if t.wants(figManifest) {
 		t.config.manifestBytes = new(atomic.Int64)

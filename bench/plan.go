@@ -96,7 +96,7 @@ func descriptions() map[figure]results.Row {
 		figPacedPut:      {Title: "The paced writer's time for a put, with its sleep", Unit: "ns", Unsynced: true},
 		figSlowestBatch:  {Title: "Slowest batch", Unit: "ms", Unsynced: true},
 		figPeakDirectory: {Title: "Peak directory over the uncompressed data", Unit: "times", Unmapped: true},
-		figPeakTables:    {Title: "Peak tables over those of the live data", Unit: "times", Unmapped: true},
+		figPeakTables:    {Title: "Peak tables and value files over those of the live data", Unit: "times", Unmapped: true},
 		figManifest:      {Title: "The manifest's share of the bytes written", Unit: "%"},
 		figMany:          {Title: "Present keys, 64 at a time, a key", Unit: "ns"},
 
@@ -140,20 +140,46 @@ type scenario struct {
 	filling      filling
 	synced       bool
 	cacheDivisor int64          // above 0, the store gets only this part of the cache
-	longLived    bool           // it takes minutes, so it is checked by a sample, and has only longLivedEngines unless others are named
+	longLived    bool           // it takes minutes, so it is checked by a sample
+	largeValues  bool           // the peers keep values apart from their keys
+	usualEngines []string       // if not nil, those that take part unless others are named
 	writtenOnly  bool           // Tamis takes part once, with Written
 	roles        []results.Role // who takes part; everyone if empty
 	suites       map[string][]figure
 }
 
-var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "cold", "churn"}
+var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "cold", "churn", "values"}
 
-var longLivedEngines = []string{"tamis", "tamis-written", "tamis-ribbon", "pebble", "rocksdb"}
+var (
+	longLivedEngines  = []string{"tamis", "tamis-written", "tamis-ribbon", "pebble", "rocksdb"}
+	largeValueEngines = []string{"tamis-written", "tamis-inline", "pebble", "rocksdb", "badger"}
+)
+
+func times(factor float64) func(uint64) uint64 {
+	return func(base uint64) uint64 { return max(1, uint64(factor*float64(base))) }
+}
+
+// largeValueScenarios have about as many bytes for each size of value.
+func largeValueScenarios() (all []scenario) {
+	const keysOf16KiB = 0.03
+	for _, size := range []struct {
+		name, title string
+		bytes       int
+	}{{"4k", "4 KiB", 4 << 10}, {"16k", "16 KiB", 16 << 10}, {"1m", "1 MiB", 1 << 20}} {
+		filled := scenario{
+			name: "values-" + size.name, title: "Values of " + size.title, shape: workload.Shape{ValueBytes: size.bytes},
+			keys: times(keysOf16KiB * (16 << 10) / float64(size.bytes)), largeValues: true, writtenOnly: true, usualEngines: largeValueEngines,
+			suites: map[string][]figure{"values": {figFill, figPresent, figScan}},
+		}
+		churned := filled
+		churned.name, churned.title, churned.filling = "churn-"+size.name, filled.title+", three random overwrites for each key", byChurning
+		churned.suites = map[string][]figure{"values": {figFill, figWriteAmp, figPeakDirectory, figPeakTables}}
+		all = append(all, filled, churned)
+	}
+	return all
+}
 
 func scenarios() []scenario {
-	times := func(factor float64) func(uint64) uint64 {
-		return func(base uint64) uint64 { return max(1, uint64(factor*float64(base))) }
-	}
 	plain := workload.Shape{ValueBytes: 100}
 	shapeRows := []figure{figFill, figAbsent, figPresent, figScan}
 	shapes := map[string][]figure{"shapes": shapeRows}
@@ -161,7 +187,7 @@ func scenarios() []scenario {
 	ours := []results.Role{results.Ours}
 	lsms := []results.Role{results.Ours, results.LSM}
 	const longPrefix = "tenants/acme-industries/regions/europe-north/services/billing/invoices/archived/"
-	return []scenario{
+	return append([]scenario{
 		{title: "Scattered keys", shape: plain, keys: times(1), suites: map[string][]figure{
 			"main": {figAbsent, figPresent, figPresent2, figMany, figFill, figStall, figOpen, figScan, figSeek, "ycsb-a"},
 			"ycsb": {"ycsb-a", "ycsb-b", "ycsb-c", "ycsb-d", "ycsb-e", "ycsb-f"},
@@ -177,7 +203,6 @@ func scenarios() []scenario {
 		{name: "overwrite", title: "Every key overwritten", shape: plain, keys: times(0.5), filling: byOverwriting, suites: shapes},
 		{name: "long-keys", title: "Keys of 96 bytes that share 80", shape: workload.Shape{Prefix: longPrefix, ValueBytes: 100}, keys: times(0.5), suites: shapes},
 		{name: "small-values", title: "Values of 16 bytes", shape: workload.Shape{ValueBytes: 16}, keys: times(1), suites: shapes},
-		{name: "large-values", title: "Values of 16 KiB", shape: workload.Shape{ValueBytes: 16 << 10}, keys: times(0.01), suites: shapes},
 		{name: "large", title: "A cache of an eighth the size", shape: plain, keys: times(5), cacheDivisor: 8, roles: lsms,
 			suites: map[string][]figure{"large": slices.Concat([]figure{
 				figAbsent, figPresent, figAbsentReads, figPresentReads, figWriteAmp, figSpaceAmp,
@@ -187,15 +212,15 @@ func scenarios() []scenario {
 		{name: "load-batches", title: "Batches of 1,000", shape: plain, keys: times(5), filling: byBatches, roles: ours, suites: map[string][]figure{"load": {figFill}}},
 		{name: "load", title: "`tamis.Load`", shape: plain, keys: times(5), filling: byLoad, roles: ours, suites: map[string][]figure{"load": {figFill}}},
 		{name: "huge", title: "A huge fill in batches of 1,000", shape: plain, keys: times(50), filling: byBatches,
-			longLived: true, writtenOnly: true, roles: lsms,
+			longLived: true, usualEngines: longLivedEngines, writtenOnly: true, roles: lsms,
 			suites: map[string][]figure{
 				"huge": {figFill, figWriteAmp, figSlowestBatch, figPeakDirectory, figManifest, figAbsentReads},
 				"cold": coldFigures,
 			}},
 		{name: "churn", title: "Three random overwrites for each key, with a quarter of the cache", shape: plain, keys: times(4), filling: byChurning,
-			longLived: true, cacheDivisor: 4, roles: lsms,
+			longLived: true, usualEngines: longLivedEngines, cacheDivisor: 4, roles: lsms,
 			suites: map[string][]figure{"churn": {figFill, figWriteAmp, figStall, figPeakDirectory, figPeakTables, figManifest}}},
-	}
+	}, largeValueScenarios()...)
 }
 
 var comparisons = []results.Comparison{
@@ -209,7 +234,7 @@ func (s *scenario) rowID(f figure) string { return path.Join(s.name, string(f)) 
 func (s *scenario) row(f figure) results.Row {
 	row := descriptions()[f]
 	row.ID = s.rowID(f)
-	if s.longLived && f != figAbsentReads && !slices.Contains(coldFigures, f) {
+	if (s.longLived || s.filling == byChurning) && f != figAbsentReads && !slices.Contains(coldFigures, f) {
 		row.Unsynced = true // the promise sets the writer's pace and the log's size, and so every figure of the writes
 	}
 	if s.filling == byChurning && f == figFill {
@@ -244,8 +269,7 @@ func (s *scenario) share(e engine, figures []figure) []figure {
 	if e.Role != results.Ours {
 		return slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return f == figManifest })
 	}
-	isCold := func(f figure) bool { return slices.Contains(coldFigures, f) }
-	if e.Variant != "" && !slices.ContainsFunc(figures, isCold) || s.writtenOnly && e.Unsynced != results.Written {
+	if e.matters != nil && !e.matters(s, figures) || s.writtenOnly && e.Unsynced != results.Written {
 		return nil
 	}
 	if s.writtenOnly || e.Unsynced == results.Buffered {

@@ -79,7 +79,7 @@ func schedule(o request) (*results.Run, []job, error) {
 			run.Rows = append(run.Rows, row)
 		}
 		for _, e := range chosen {
-			if s.longLived && o.engines == nil && !slices.Contains(longLivedEngines, e.Name) {
+			if s.usualEngines != nil && o.engines == nil && !slices.Contains(s.usualEngines, e.Name) {
 				continue
 			}
 			if share := s.share(e, figures); len(share) > 0 {

@@ -66,7 +66,7 @@ func (s *survivors) Next() *entry.Entry {
 			s.changed = entry.Entry{Key: e.Key, Version: entry.Version{Seq: e.Seq, Kind: entry.Delete}}
 			return &s.changed
 		case oldest && s.ZeroSeq && e.Seq != 0:
-			s.changed.Key, s.changed.Value, s.changed.Version = e.Key, e.Value, entry.Version{Expiry: e.Expiry}
+			s.changed.Key, s.changed.Value, s.changed.Version = e.Key, e.Value, entry.Version{Expiry: e.Expiry, Kind: e.Kind}
 			return &s.changed
 		}
 		return e

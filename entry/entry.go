@@ -14,6 +14,8 @@ type Kind uint8
 const (
 	Put    Kind = iota // gives the key a value
 	Delete             // a tombstone, which hides the key's older versions
+	// Reference is a Put whose value lies in a blob file of the store. The entry's Value says where.
+	Reference
 )
 
 // MaxSeq is the highest sequence number. A reader at MaxSeq sees every entry.
@@ -28,7 +30,7 @@ type Version struct {
 
 // Live reports whether the version holds a value at now, in Unix nanoseconds.
 func (v Version) Live(now int64) bool {
-	return v.Kind == Put && (v.Expiry == 0 || v.Expiry > now)
+	return (v.Kind == Put || v.Kind == Reference) && (v.Expiry == 0 || v.Expiry > now)
 }
 
 // Entry is one version of a key.

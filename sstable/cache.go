@@ -2,9 +2,9 @@ package sstable
 
 import (
 	"sync"
-	"sync/atomic"
 
-	"github.com/tamisdb/tamis/sstable/internal/cache"
+	"github.com/tamisdb/tamis/internal/cache"
+	"github.com/tamisdb/tamis/internal/compress"
 )
 
 // Cache is the memory that many Readers share. Whole filters and indexes have
@@ -13,14 +13,17 @@ import (
 // pushes others out only if it was read not long before.
 // It is safe for concurrent use.
 type Cache struct {
-	blocks *cache.Cache
+	cacheOwner // of blocks, which the store's large values share
+	blocks     *cache.Cache
+	decoders   compress.Decoders
 	// readAhead is less in a small cache, since a merge takes that much for each run.
 	readAhead int
-	readers   atomic.Uint64 // how many it has had
 
 	mu             sync.Mutex
 	oldest, newest *Reader // the ends of the list of those with a whole filter and index
 }
+
+type cacheOwner = cache.Owner
 
 // residentLinks are a Reader's neighbours in its Cache's list, under that one's lock.
 type residentLinks struct{ older, newer *Reader }
@@ -28,7 +31,8 @@ type residentLinks struct{ older, newer *Reader }
 // NewCache returns a cache of that many bytes, of which whole filters and
 // indexes may take residentBytes.
 func NewCache(bytes, residentBytes int64) *Cache {
-	return &Cache{blocks: cache.New(bytes, residentBytes), readAhead: int(min(max(bytes/1024, maxReadAhead/4), maxReadAhead))}
+	blocks := cache.New(bytes, residentBytes)
+	return &Cache{cacheOwner: cache.OwnerOf(blocks), blocks: blocks, readAhead: int(min(max(bytes/1024, maxReadAhead/4), maxReadAhead))}
 }
 
 // Resize changes both sizes, and evicts what no longer fits. A table takes its

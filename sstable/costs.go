@@ -11,13 +11,22 @@ type costs struct {
 	storedBytes int
 	compressed  bool
 	walker      block.Walker
+	scale       float64 // from the walker's bytes to those stored
 	lead        float64 // what the block's bytes before its first entry were encoded to
 	overhead    float64 // for each entry
 }
 
-// costsOf takes a block that was stored in that many bytes, and its Snappy payload, if it has one.
-func costsOf(b *block.Block, storedBytes int, packed []byte) costs {
-	c := costs{block: b, storedBytes: storedBytes, compressed: packed != nil, walker: block.Walk(packed)}
+// costsOf takes a parsed block, its content, and the payload that it was stored as. Zstd does
+// not tell what each part of a block takes, so there the shares are those that Snappy would give.
+func costsOf(b *block.Block, content []byte, stored payload) costs {
+	c := costs{block: b, storedBytes: storedHeaderBytes + len(stored.bytes), compressed: stored.codec != rawCodec}
+	if c.compressed {
+		walked := stored.bytes
+		if stored.codec != snappyCodec {
+			walked = new(block.Encoder).Append(nil, content)
+		}
+		c.walker, c.scale = block.Walk(walked), float64(len(stored.bytes))/float64(len(walked))
+	}
 	c.lead = c.encodedBefore(0)
 	c.overhead = (storedHeaderBytes + c.lead) / float64(b.Len())
 	return c
@@ -33,7 +42,7 @@ func (c *costs) before(i int) int64 {
 
 func (c *costs) encodedBefore(i int) float64 {
 	if c.compressed {
-		return c.walker.PackedBytes(c.block.Start(i))
+		return c.scale * c.walker.PackedBytes(c.block.Start(i))
 	}
 	return float64(c.block.Start(i))
 }

@@ -4,9 +4,10 @@ import (
 	"fmt"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/streak"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 const (
@@ -33,7 +34,7 @@ type Cursor struct {
 	cached bool
 	held   held
 	window *window
-	streak streak // while it has no window
+	streak streak.Streak // while it has no window
 	ahead  int
 	reads  uint32
 	err    error

@@ -10,6 +10,8 @@
 // Damage matches tamis.ErrCorrupt, a later format tamis.ErrFormat, and misuse
 // tamis.ErrInvalid.
 //
+// An entry of the kind entry.Reference is stored like any other.
+//
 // The package must not know about levels, the log or the manifest. The caller
 // opens the file and decides when to delete it.
 package sstable

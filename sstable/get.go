@@ -5,8 +5,8 @@ import (
 
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // Lookup is a question to [Reader.Get], and its answer.

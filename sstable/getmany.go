@@ -1,8 +1,8 @@
 package sstable
 
 import (
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // A Request is one [Reader.Get] of a [GetMany].

@@ -6,10 +6,10 @@ import (
 	"sort"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // The index is stored as pages, which are blocks whose keys are the data
@@ -63,11 +63,12 @@ func (x *indexWriter) finish(w *Writer) []byte {
 
 // layout is a table's properties: what a Reader needs to find anything else.
 type layout struct {
-	identity       Identity
-	info           Info
-	separatorBytes int64
-	knownBytes     int64 // of the data, the index and a usable filter
-	offset         int64 // of the properties themselves
+	identity        Identity
+	info            Info
+	separatorBytes  int64
+	dictionaryBytes int64 // of each copy; the data blocks start there
+	knownBytes      int64 // of the data, the index, a usable filter and the dictionaries
+	offset          int64 // of the properties themselves
 
 	pageEnds    keys.Sorted // each index page's last separator
 	firstBlocks []int       // each index page's first data block, and then their count
@@ -76,12 +77,14 @@ type layout struct {
 	// What is cached while the table is paged.
 	slots      []cache.Slot // index pages, then filter pages
 	dataBlocks cache.Sparse
+
+	dictionary [1]cache.Slot
 }
 
 // parseLayout reports false unless the properties describe parts that fill the
 // file up to their own offset, so that no size in them exceeds the file's.
 func parseLayout(p properties, offset int64) (*layout, bool) {
-	d, l := codec.Decoder{Rest: p.directory}, &layout{identity: p.identity}
+	d, l := codec.Decoder{Rest: p.directory}, &layout{identity: p.identity, dictionaryBytes: p.dictionaryBytes}
 	if l.info.UnmarshalBinary(p.summary) != nil || l.info.DataBytes > offset {
 		return nil, false
 	}
@@ -97,7 +100,8 @@ func parseLayout(p properties, offset int64) (*layout, bool) {
 	if l.info.Filter.Usable() {
 		end += l.info.Filter.Bytes() + int64(l.filterPages())*storedHeaderBytes
 	}
-	if d.Bad || blocks != l.info.Blocks || end > offset || int64(blocks) > l.info.DataBytes/storedHeaderBytes {
+	end += l.dictionaryBytes
+	if d.Bad || l.dictionaryBytes > l.info.DataBytes || blocks != l.info.Blocks || end > offset || int64(blocks) > l.info.DataBytes/storedHeaderBytes {
 		return nil, false
 	}
 	l.knownBytes, l.offset = end, offset
@@ -143,7 +147,7 @@ func (l *layout) dataExtent(value []byte) (extent, bool) {
 // They must lie end to end, and their separators be no longer than the layout says.
 func (r *Reader) walkIndex(w *window, l *layout, visit func(separator []byte, at extent) error) error {
 	var list block.Reader
-	offset, room := int64(0), l.separatorBytes
+	offset, room := l.dictionaryBytes, l.separatorBytes
 	for page := range l.indexPages() {
 		pageAt := l.indexExtent(page)
 		data, err := w.block(r, pageAt, indexRole, r.cache.readAhead)

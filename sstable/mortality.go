@@ -17,10 +17,6 @@ const (
 type mortality struct {
 	staleBytes, expiringBytes int64
 
-	// Of the block that is being built.
-	mortals  []mortal
-	expiring int // how many of them expire
-
 	// One expiry for each stride of expiring bytes. The stride doubles as needed.
 	expiries   []int64
 	stride     int64
@@ -33,38 +29,44 @@ type mortal struct {
 	expiry   int64 // 0 if it is stale
 }
 
-// add takes the entry at a position of the block that is being built.
-func (m *mortality) add(e *entry.Entry, newKey bool, position int) {
+// mortals is those of one block.
+type mortals struct {
+	entries  []mortal
+	expiring int // how many of them expire
+}
+
+// add takes the entry at a position of the block.
+func (m *mortals) add(e *entry.Entry, newKey bool, position int) {
 	switch {
 	case !newKey || e.Kind == entry.Delete:
-		m.mortals = append(m.mortals, mortal{position: position})
+		m.entries = append(m.entries, mortal{position: position})
 	case e.Expiry != 0:
-		m.mortals = append(m.mortals, mortal{position, e.Expiry})
+		m.entries = append(m.entries, mortal{position, e.Expiry})
 		m.expiring++
 	}
 }
 
-// finishBlock takes that block, decoded and as stored. It looks into it only if its entries differ.
-func (m *mortality) finishBlock(content, stored []byte) {
-	if len(m.mortals) == 0 {
+// addBlock takes a block, decoded and as stored. It looks into it only if its entries differ.
+func (m *mortality) addBlock(in mortals, content, stored []byte) {
+	if len(in.entries) == 0 {
 		return
 	}
 	var b block.Block
 	b.Parse(content)
 	size := int64(len(stored))
 	switch {
-	case len(m.mortals) == b.Len() && m.expiring == 0:
+	case len(in.entries) == b.Len() && in.expiring == 0:
 		m.staleBytes += size
-	case m.expiring == b.Len() && m.expiringBytes+size <= m.nextSample:
+	case in.expiring == b.Len() && m.expiringBytes+size <= m.nextSample:
 		m.expiringBytes += size
 	default:
-		m.addEach(costsOf(&b, len(stored), packedPayload(stored)))
+		_, c := typeOf(stored)
+		m.addEach(in.entries, costsOf(&b, content, payload{bytes: stored[storedHeaderBytes:], codec: c}))
 	}
-	m.mortals, m.expiring = m.mortals[:0], 0
 }
 
-func (m *mortality) addEach(c costs) {
-	for _, e := range m.mortals {
+func (m *mortality) addEach(entries []mortal, c costs) {
+	for _, e := range entries {
 		start := c.before(e.position)
 		size := c.before(e.position+1) - start
 		if e.expiry == 0 {

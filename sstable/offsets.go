@@ -72,16 +72,19 @@ func (c *Cursor) SeekOffset(offset int64) *entry.Entry {
 
 // positionAt returns the entry that takes up the current block, which lies at an extent, that far in.
 func (c *Cursor) positionAt(at extent, offset int64) (int, error) {
-	var packed []byte
-	if c.block.Len() > 1 && at.length-storedHeaderBytes != len(c.held.data) {
+	if c.block.Len() == 1 {
+		return 0, nil
+	}
+	stored := payload{bytes: c.held.data, codec: rawCodec}
+	if at.length-storedHeaderBytes != len(c.held.data) {
 		// Unless the block came from the cache, the window has it still.
-		p, err := c.ownWindow().payload(c.x.Reader, at, dataRole, 0)
+		var err error
+		stored, err = c.ownWindow().payload(c.x.Reader, at, dataRole, 0)
 		if err != nil {
 			return 0, err
 		}
-		packed = p.bytes
 	}
-	costs, i := costsOf(&c.block.Block, at.length, packed), 0
+	costs, i := costsOf(&c.block.Block, c.held.data, stored), 0
 	for i+1 < c.block.Len() && costs.before(i+1) <= offset {
 		i++
 	}

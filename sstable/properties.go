@@ -26,6 +26,7 @@ const (
 	identityTag = iota + 1
 	summaryTag
 	directoryTag
+	dictionaryTag
 )
 
 // properties is the last stored block, cut into its fields.
@@ -33,13 +34,19 @@ type properties struct {
 	identity  Identity
 	summary   []byte // an Info
 	directory []byte // of the index pages
+	// dictionaryBytes is the stored length of each copy of the dictionary, or 0.
+	dictionaryBytes int64
 }
 
 func (p *properties) encode() []byte {
 	dst := codec.AppendUints(nil, 0) // no features
 	dst = codec.AppendBytes(codec.AppendUints(dst, identityTag), p.identity[:])
 	dst = codec.AppendBytes(codec.AppendUints(dst, summaryTag), p.summary)
-	return codec.AppendBytes(codec.AppendUints(dst, directoryTag), p.directory)
+	dst = codec.AppendBytes(codec.AppendUints(dst, directoryTag), p.directory)
+	if p.dictionaryBytes > 0 {
+		dst = codec.AppendBytes(codec.AppendUints(dst, dictionaryTag), codec.AppendUints(nil, uint64(p.dictionaryBytes)))
+	}
+	return dst
 }
 
 // parseProperties leaves a missing summary or directory for parseLayout to refuse.
@@ -65,6 +72,12 @@ func (r *Reader) parseProperties(data []byte, at extent, version uint32) (proper
 			p.summary = field
 		case tag == directoryTag:
 			p.directory = field
+		case tag == dictionaryTag:
+			length := codec.Decoder{Rest: field}
+			p.dictionaryBytes = int64(length.AtMost(maxBlockBytes))
+			if !length.Done() {
+				d.Fail()
+			}
 		}
 		lastTag = tag
 	}

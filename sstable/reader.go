@@ -36,7 +36,7 @@ type Reader struct {
 	size         int64
 	name         string
 	cache        *Cache
-	number       uint64 // among the cache's readers
+	cacheName    uint64 // of its block at offset 0
 	ignoreFilter bool
 	want         *Info
 	expected     Identity
@@ -54,7 +54,7 @@ func NewReader(file io.ReaderAt, size int64, options ReaderOptions) *Reader {
 	fetcher, _ := file.(vfs.Fetcher)
 	return &Reader{
 		file: file, fetcher: fetcher, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
-		cache: options.Cache, number: options.Cache.readers.Add(1),
+		cache: options.Cache, cacheName: options.Cache.blocks.NewFile(),
 	}
 }
 
@@ -87,6 +87,7 @@ func (r *Reader) Release() {
 	r.dropResident()
 	if l := r.layout.Load(); l != nil {
 		r.dropPaged(l)
+		r.cache.blocks.Drop(l.dictionary[:])
 	}
 }
 

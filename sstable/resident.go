@@ -4,10 +4,10 @@ import (
 	"errors"
 	"math"
 
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // residentBlockBytes is what a data block costs in a resident, beside its separator.
@@ -71,6 +71,7 @@ func (r *Reader) readResident(l *layout) (*resident, error) {
 	w := windows.Get().(*window)
 	defer w.recycle()
 	res := &resident{slots: make([]cache.Slot, l.info.Blocks), offsets: make([]int64, 1, l.info.Blocks+1)}
+	res.offsets[0] = l.dictionaryBytes
 	err := r.walkIndex(w, l, func(separator []byte, at extent) error {
 		res.separators.Add(separator)
 		res.offsets = append(res.offsets, at.end())

@@ -35,7 +35,7 @@ func (s *salvager) findEnds() error {
 	case !s.isExpected(l):
 		return s.otherTable()
 	case s.isWanted(l):
-		s.dataEnd, s.whole = l.info.DataBytes, true
+		s.dataStart, s.dataEnd, s.whole = l.dictionaryBytes, l.info.DataBytes, true
 	}
 	return nil
 }
@@ -49,11 +49,12 @@ func unlessDamage(err error) error {
 
 type salvager struct {
 	*Reader
-	skipped func(offset, length int64, entries bool)
-	err     error
-	whole   bool  // the file's end is known to be the table's
-	end     int64 // of the blocks
-	dataEnd int64 // of the data blocks, or -1 while that is unknown
+	skipped   func(offset, length int64, entries bool)
+	err       error
+	whole     bool  // the file's end is known to be the table's
+	end       int64 // of the blocks
+	dataStart int64 // of the data blocks, as far as that is known
+	dataEnd   int64 // of the data blocks, or -1 while that is unknown
 
 	window, probe window
 	offset        int64 // of the next block
@@ -100,7 +101,7 @@ func (s *salvager) nextBlock() bool {
 			s.skip(start, at.offset)
 		}
 		s.offset = at.end()
-		if what, _ := typeOf(stored); what.known() && what != dataRole && s.dataEnd < 0 {
+		if what, _ := typeOf(stored); what.known() && what != dataRole && at.offset > 0 && s.dataEnd < 0 {
 			s.dataEnd = at.offset
 		}
 		return true
@@ -113,7 +114,7 @@ func (s *salvager) nextBlock() bool {
 }
 
 func (s *salvager) skip(start, end int64) {
-	s.skipped(start, end-start, s.dataEnd < 0 || start < s.dataEnd)
+	s.skipped(start, end-start, s.dataEnd < 0 || start < s.dataEnd && end > s.dataStart)
 }
 
 // worthSumming keeps the search for a block from summing megabytes at every other
@@ -145,12 +146,16 @@ func (s *salvager) take(at extent, stored []byte) error {
 		return nil
 	}
 	p, err := s.payloadOf(stored, at, what)
-	if err != nil || what != dataRole {
+	if err != nil || what != dataRole && what != dictionaryRole {
 		return err
 	}
-	data, err := s.window.decode(s.Reader, p, at, dataRole)
+	data, err := s.window.decode(s.Reader, p, at, what)
 	if err != nil {
 		return err
+	}
+	if what == dictionaryRole {
+		s.window.dictionary = bytes.Clone(data)
+		return nil
 	}
 	if !s.entries.Reset(data) {
 		return s.malformed(at, dataRole)

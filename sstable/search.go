@@ -2,8 +2,8 @@ package sstable
 
 import (
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 // An index finds data blocks. It uses the resident form if the table has one,

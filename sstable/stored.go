@@ -6,7 +6,7 @@ import (
 	"github.com/golang/snappy"
 
 	"github.com/tamisdb/tamis/internal/codec"
-	"github.com/tamisdb/tamis/sstable/internal/block"
+	"github.com/tamisdb/tamis/internal/compress"
 )
 
 // A table is a series of stored blocks and a footer. A stored block is
@@ -27,30 +27,43 @@ const (
 	indexRole
 	filterRole
 	propertiesRole
+	dictionaryRole
 
 	// A reader may pass over a block of this role or a higher one. It must know the others.
 	firstOptionalRole role = 16
 )
 
-func (r role) known() bool    { return dataRole <= r && r <= propertiesRole }
+func (r role) known() bool    { return dataRole <= r && r <= dictionaryRole }
 func (r role) optional() bool { return r >= firstOptionalRole }
 
 func (r role) String() string {
 	if !r.known() {
 		return fmt.Sprintf("role %d", uint8(r))
 	}
-	return [...]string{dataRole: "data", indexRole: "index", filterRole: "filter", propertiesRole: "properties"}[r]
+	return [...]string{
+		dataRole: "data", indexRole: "index", filterRole: "filter", propertiesRole: "properties", dictionaryRole: "dictionary",
+	}[r]
 }
 
 // A blockCodec says how a stored block's payload is encoded.
 type blockCodec uint8
 
 const (
-	rawCodec    blockCodec = 0
-	snappyCodec blockCodec = 4 // the byte's top bit, as in version 1
+	rawCodec        blockCodec = 0
+	zstdCodec       blockCodec = 1
+	dictionaryCodec blockCodec = 2 // Zstd, with the table's dictionary
+	snappyCodec     blockCodec = 4 // the byte's top bit, as in version 1
 )
 
-func (c blockCodec) known() bool { return c == rawCodec || c == snappyCodec }
+func (c blockCodec) known() bool { return c <= dictionaryCodec || c == snappyCodec }
+
+// A packer compresses blocks with one codec. The zero value leaves them as they are.
+type packer struct {
+	codec   blockCodec
+	encoder interface {
+		Append(dst, content []byte) []byte
+	}
+}
 
 // typeOf returns the role and the codec in a stored block's header.
 func typeOf(header []byte) (role, blockCodec) {
@@ -70,17 +83,15 @@ func blockSum(stored []byte, offset int64) uint32 {
 	return codec.Checksum(uint32(offset)^uint32(offset>>32), stored[4:])
 }
 
-// appendStored appends a block as it is to be stored at offset. With an encoder,
-// it must be one from a block.Builder, and may be compressed.
-func appendStored(dst, content []byte, r role, encoder *block.Encoder, offset int64) []byte {
+// appendStored appends a block as it is to be stored at offset.
+func appendStored(dst, content []byte, r role, with packer, offset int64) []byte {
 	start, c := len(dst), rawCodec
 	dst = append(dst, make([]byte, storedHeaderBytes)...)
 	payload := len(dst)
-	if encoder != nil {
-		dst = encoder.Append(dst, content)
-		// A small saving does not pay for decoding on each read.
-		if len(dst)-payload < len(content)-len(content)/8 {
-			c = snappyCodec
+	if with.encoder != nil {
+		dst = with.encoder.Append(dst, content)
+		if compress.Pays(len(content), len(dst)-payload) {
+			c = with.codec
 		}
 	}
 	if c == rawCodec {
@@ -96,14 +107,6 @@ func appendStored(dst, content []byte, r role, encoder *block.Encoder, offset in
 func intact(stored []byte, offset int64) bool {
 	return len(stored) >= storedHeaderBytes && le.Uint32(stored) == blockSum(stored, offset) &&
 		le.Uint32(stored[4:]) == uint32(len(stored)-storedHeaderBytes)
-}
-
-// packedPayload returns the payload of a stored block if it is in Snappy's format, or else nil.
-func packedPayload(stored []byte) []byte {
-	if _, c := typeOf(stored); c != snappyCodec {
-		return nil
-	}
-	return stored[storedHeaderBytes:]
 }
 
 // payload is the verified content of a stored block.
@@ -127,20 +130,39 @@ func (r *Reader) payloadOf(stored []byte, at extent, want role) (payload, error)
 	case !c.known():
 		return payload{}, r.unknown(at, "codec", uint64(c))
 	}
-	size, ok := codec.SnappyLen(p.bytes, maxBlockBytes)
-	if !ok {
+	decodedLen := compress.ZstdLen
+	if c == snappyCodec {
+		decodedLen = codec.SnappyLen
+	}
+	size, ok := decodedLen(p.bytes, maxBlockBytes)
+	if !ok || c == dictionaryCodec && what != dataRole {
 		return payload{}, r.malformed(at, want)
 	}
 	p.size = size
 	return p, nil
 }
 
-// decodeTo fills dst, which has the payload's size, and reports whether it could.
-func (p payload) decodeTo(dst []byte) bool {
-	if p.codec == rawCodec {
+// decodeTo fills dst, which has the payload's size.
+func (w *window) decodeTo(dst []byte, r *Reader, p payload, at extent, what role) error {
+	ok := true
+	switch p.codec {
+	case rawCodec:
 		copy(dst, p.bytes)
-		return true
+	case snappyCodec:
+		_, err := snappy.Decode(dst, p.bytes)
+		ok = err == nil
+	case zstdCodec:
+		ok = r.cache.decoders.Decode(dst, p.bytes, nil)
+	case dictionaryCodec:
+		dictionary, err := w.holdDictionary(r)
+		if err != nil {
+			return err
+		}
+		ok = r.cache.decoders.Decode(dst, p.bytes, dictionary.data)
+		dictionary.release()
 	}
-	_, err := snappy.Decode(dst, p.bytes)
-	return err == nil
+	if !ok {
+		return r.malformed(at, what)
+	}
+	return nil
 }

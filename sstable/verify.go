@@ -24,6 +24,9 @@ func (r *Reader) Verify(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := v.dictionaries(); err != nil {
+		return err
+	}
 	if err := v.unknownBlocks(); err != nil {
 		return err
 	}
@@ -67,6 +70,23 @@ func (o *order) next(e *entry.Entry) (newKey, ok bool) {
 	ok = newKey || rank == 0 && e.Seq < o.seq
 	o.key, o.seq, o.started = append(o.key[:0], e.Key...), e.Seq, true
 	return newKey, ok && e.Seq <= entry.MaxSeq
+}
+
+func (v *verifier) dictionaries() error {
+	if v.parts.dictionaryBytes == 0 {
+		return nil
+	}
+	for _, at := range v.parts.dictionaryCopies() {
+		dictionary, err := v.pages.block(v.Reader, at, dictionaryRole, 0)
+		if err != nil {
+			return err
+		}
+		if v.data.dictionary != nil && !bytes.Equal(dictionary, v.data.dictionary) {
+			return v.malformed(at, dictionaryRole)
+		}
+		v.data.dictionary = bytes.Clone(dictionary)
+	}
+	return nil
 }
 
 // unknownBlocks covers what a later release may put before the properties: a

@@ -3,10 +3,11 @@ package sstable
 import (
 	"sync"
 
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/streak"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -15,14 +16,16 @@ type window struct {
 	bytes   []byte
 	offset  int64
 	decoded []byte
-	streak  streak
+	streak  streak.Streak
+	// dictionary, if not nil, is the table's, for a walk that does not go through the cache.
+	dictionary []byte
 }
 
 // bytesAt needs the n bytes to lie inside the file. If it must read, it reads up to ahead bytes in all.
 func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) {
 	if offset < w.offset || offset+int64(n) > w.end() {
 		length := max(n, int(min(int64(ahead), r.size-offset)))
-		w.streak.fetchAhead(r, extent{offset, length})
+		w.streak.FetchAhead(r.fetcher, r.size, offset, offset+int64(length), 0)
 		w.bytes, w.offset = resized(w.bytes, length), offset
 		if err := codec.ReadAt(r.file, r.name, w.bytes, offset); err != nil {
 			w.bytes = w.bytes[:0]
@@ -73,8 +76,8 @@ func (w *window) decode(r *Reader, p payload, at extent, what role) ([]byte, err
 		return p.bytes, nil
 	}
 	w.decoded = resized(w.decoded, p.size)
-	if !p.decodeTo(w.decoded) {
-		return nil, r.malformed(at, what)
+	if err := w.decodeTo(w.decoded, r, p, at, what); err != nil {
+		return nil, err
 	}
 	return w.decoded, nil
 }
@@ -91,7 +94,7 @@ var windows = sync.Pool{New: func() any { return new(window) }}
 
 func (w *window) recycle() {
 	if cap(w.bytes) <= maxReadAhead && cap(w.decoded) <= maxReadAhead {
-		w.bytes, w.streak = w.bytes[:0], streak{}
+		w.bytes, w.streak = w.bytes[:0], streak.Streak{}
 		windows.Put(w)
 	}
 }
@@ -120,15 +123,15 @@ func (r *Reader) load(w *window, at extent, what role, ahead int, place cache.Pl
 	}
 	var frame *cache.Frame
 	if place != (cache.Place{}) {
-		frame = r.cache.blocks.Alloc(p.size, use, r.number<<40^uint64(at.offset))
+		frame = r.cache.blocks.Alloc(p.size, use, r.cacheName+uint64(at.offset))
 	}
 	if frame == nil {
 		data, err := w.decode(r, p, at, what)
 		return held{data: data}, err
 	}
-	if !p.decodeTo(frame.Data) {
+	if err := w.decodeTo(frame.Data, r, p, at, what); err != nil {
 		frame.Unpin()
-		return held{}, r.malformed(at, what)
+		return held{}, err
 	}
 	r.cache.blocks.Publish(frame, place)
 	return held{data: frame.Data, frame: frame}, nil

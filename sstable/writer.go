@@ -37,15 +37,18 @@ type Writer struct {
 	options  WriterOptions
 	err      error
 
-	out       []byte // stored blocks that dst has not got yet
-	size      int64
-	data      block.Builder
-	scratch   []byte
-	encoder   *block.Encoder // nil unless data blocks are compressed
-	lastKey   []byte
-	lastSeq   uint64
-	tally     tally
-	mortality mortality
+	out        []byte // stored blocks that dst has not got yet
+	size       int64
+	data       block.Builder
+	scratch    []byte
+	packer     packer  // of data blocks
+	sample     *sample // nil unless Zstd's dictionary is still to be chosen
+	dictionary []byte  // as stored
+	mortals    mortals // of data
+	lastKey    []byte
+	lastSeq    uint64
+	tally      tally
+	mortality  mortality
 
 	hash          uint64     // of lastKey
 	hashes        [][]uint64 // the filter's size is known only at the end
@@ -59,7 +62,7 @@ func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 	options.PrefixLen = min(max(options.PrefixLen, 0), maxEntryBytes+1) // no key is that long
 	w := &Writer{dst: dst, identity: newIdentity(), options: options}
 	if options.Compress {
-		w.encoder = new(block.Encoder)
+		w.packer = packer{snappyCodec, new(block.Encoder)}
 	}
 	return w
 }
@@ -68,6 +71,14 @@ func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 // its size, and takes longer to build. A table still gets a Bloom filter where that would
 // be better, or no Ribbon filter can be built. Call it before Finish.
 func (w *Writer) PreferRibbon() { w.prefersRibbon = true }
+
+// UseZstd compresses data blocks with Zstd, whatever the options say, and with a dictionary where
+// that pays. The writer then takes up to 2 MiB more. It does nothing after the first Add.
+func (w *Writer) UseZstd() {
+	if w.tally.info.Entries == 0 {
+		w.sample = new(sample)
+	}
+}
 
 // Add appends a copy of an entry. Entries come in the order of an [entry.Stream],
 // and a key and its value take at most 512 MiB.
@@ -93,12 +104,12 @@ func (w *Writer) Add(e *entry.Entry) error {
 	}
 	w.lastKey, w.lastSeq = append(w.lastKey[:0], e.Key...), e.Seq
 	w.tally.add(e, newKey)
-	w.mortality.add(e, newKey, w.data.Len()-1)
+	w.mortals.add(e, newKey, w.data.Len()-1)
 	return w.err
 }
 
 func storable(e *entry.Entry) bool {
-	return len(e.Key)+len(e.Value) <= maxEntryBytes && e.Seq <= entry.MaxSeq && e.Kind <= entry.Delete && e.Expiry >= 0
+	return len(e.Key)+len(e.Value) <= maxEntryBytes && e.Seq <= entry.MaxSeq && block.Knows(e.Kind) && e.Expiry >= 0
 }
 
 func (w *Writer) follows(e *entry.Entry, shared int) bool {
@@ -132,7 +143,13 @@ func (w *Writer) addHash(hash uint64) {
 // Size returns about the bytes of the table so far, and after Finish those of its
 // file. It counts the index, which stays in memory until then: with long keys that
 // compress well, that is most of the table.
-func (w *Writer) Size() int64 { return w.size + w.index.heldBytes }
+func (w *Writer) Size() int64 {
+	const usualRatio = 3 // of Zstd
+	if w.sample != nil {
+		return int64(w.sample.bytes / usualRatio)
+	}
+	return w.size + w.index.heldBytes
+}
 
 func (w *Writer) finishData(separator []byte) {
 	content := w.data.Finish(w.scratch[:0])
@@ -140,16 +157,29 @@ func (w *Writer) finishData(separator []byte) {
 	if len(content) > keptBytes {
 		w.data, w.scratch = block.Builder{}, nil
 	}
+	if w.sample == nil {
+		w.storeData(content, separator, w.mortals)
+		w.mortals = mortals{entries: w.mortals.entries[:0]}
+		return
+	}
+	w.sample.add(content, separator, w.mortals)
+	w.mortals = mortals{}
+	if w.sample.bytes >= sampledBytes {
+		w.endSample(false)
+	}
+}
+
+func (w *Writer) storeData(content, separator []byte, m mortals) {
 	before := len(w.out)
-	w.out = appendStored(w.out, content, dataRole, w.encoder, w.size)
-	w.mortality.finishBlock(content, w.out[before:])
+	w.out = appendStored(w.out, content, dataRole, w.packer, w.size)
+	w.mortality.addBlock(m, content, w.out[before:])
 	w.index.add(separator, w.advance(len(w.out)-before))
 	w.tally.info.Blocks++
 }
 
 // store adds a block as it is.
 func (w *Writer) store(content []byte, r role) extent {
-	w.out = appendStored(w.out, content, r, nil, w.size)
+	w.out = appendStored(w.out, content, r, packer{}, w.size)
 	return w.advance(storedHeaderBytes + len(content))
 }
 
@@ -182,6 +212,9 @@ func (w *Writer) Finish() (Info, error) {
 		return Info{}, w.err
 	}
 	w.finishData(w.lastKey)
+	if w.sample != nil {
+		w.endSample(true)
+	}
 	info := w.tally.info
 	info.Largest, info.DataBytes = slices.Clone(w.lastKey), w.size
 	w.mortality.finish(&info)
@@ -189,7 +222,8 @@ func (w *Writer) Finish() (Info, error) {
 	if w.options.BitsPerKey > 0 {
 		w.writeFilter(&info.Filter)
 	}
-	fields := properties{identity: w.identity, summary: info.append(nil), directory: directory}
+	w.storeDictionary()
+	fields := properties{identity: w.identity, summary: info.append(nil), directory: directory, dictionaryBytes: int64(len(w.dictionary))}
 	encoded := fields.encode()
 	if len(encoded) > maxPropertiesBytes-storedHeaderBytes {
 		w.err = fmt.Errorf("%w: a table has too many long keys for its index", errs.ErrTooLarge)

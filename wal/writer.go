@@ -66,6 +66,9 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 	return w, nil
 }
 
+// SetCompress changes Options.Compress for the records that follow.
+func (w *Writer) SetCompress(compress bool) { w.options.Compress = compress }
+
 // Append hands one record to the operating system, in one call. The payload is
 // record[FrameBytes:], and Append overwrites what lies before it. A record with
 // an empty payload only vouches for what was synced before it, and readers skip it.

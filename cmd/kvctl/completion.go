@@ -57,7 +57,7 @@ func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, c
 func completeKey(dir, typed string) (keys []string) {
 	const most = 100
 	_ = withReader(dir, func(db *tamis.DB) error { // a store that cannot be read has nothing to offer
-		it := db.Iter(tamis.Prefix([]byte(typed)))
+		it := db.Keys(tamis.Prefix([]byte(typed)))
 		for len(keys) < most && it.Next() {
 			keys = append(keys, string(it.Key()))
 		}

@@ -21,6 +21,7 @@ type explainReport struct {
 var outcomeStyles = map[tamis.Outcome]style{
 	tamis.OutcomeOutOfRange: faint, tamis.OutcomeAbsent: faint, tamis.OutcomeFilterSaidNo: cyan,
 	tamis.OutcomeFalsePositive: yellow, tamis.OutcomeFound: green, tamis.OutcomeDeleted: red, tamis.OutcomeExpired: red,
+	tamis.OutcomeKeptApart: green,
 }
 
 func newExplain(con *console) *cobra.Command {
@@ -33,6 +34,7 @@ func newExplain(con *console) *cobra.Command {
   out of range    outside the table's first and last keys: nothing is asked
   filter said no  a read saved
   false positive  the filter said maybe, but the key is not there
+  kept apart      the key is there, and its large value is in a blob file
   found, deleted, expired
                   the key's newest version, which ends the lookup
 

@@ -81,7 +81,7 @@ func (j *exportJob) write(ctx context.Context, db *tamis.DB, w io.Writer) error 
 	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for Flush
 	_, _ = out.Write(j.encoder.Header())
 	var key, value []byte
-	for it, err := range entries(ctx, db, j.keys, false) {
+	for it, err := range entries(ctx, db.Iter, j.keys, false) {
 		if err != nil {
 			return err
 		}

@@ -131,7 +131,7 @@ func (b *filterBuilder) addStore(ctx context.Context, con *console, db *tamis.DB
 	scan := func(label string, use func(key []byte) error) error {
 		bar := con.startProgress(label, keys, formatCount)
 		defer bar.stop()
-		for it, err := range entries(ctx, db, r, false) {
+		for it, err := range entries(ctx, db.Keys, r, false) {
 			if err == nil {
 				err = use(it.Key())
 			}

@@ -29,7 +29,7 @@ func (j *importJob) merge(ctx context.Context, dir string) error {
 	}
 	opened, synced, unsynced, safe := false, false, 0, "No row is sure to be stored."
 	err := j.wait.withStore(dir, adjust, func(db *tamis.DB) error {
-		it := db.Iter(tamis.Range{})
+		it := db.Keys(tamis.Range{})
 		opened, j.hadKeys = true, it.First()
 		if err := it.Close(); err != nil {
 			return err

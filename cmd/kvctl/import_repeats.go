@@ -54,7 +54,7 @@ func (c *repeatCounter) add(key []byte, shortLived bool) error {
 		if err := c.db.Flush(); err != nil { // or the view would keep a memtable alive
 			return err
 		}
-		c.view = c.db.Iter(tamis.Range{})
+		c.view = c.db.Keys(tamis.Range{})
 	}
 	if c.view != nil {
 		c.puts++
@@ -73,7 +73,7 @@ func (c *repeatCounter) settle() error {
 	if c.view == nil {
 		return nil
 	}
-	old, now := c.view, c.db.Iter(tamis.Range{})
+	old, now := c.view, c.db.Keys(tamis.Range{})
 	c.view, c.repeated = nil, c.repeated+c.puts
 	for more := old.First(); now.Next(); {
 		for more && bytes.Compare(old.Key(), now.Key()) < 0 {

@@ -17,9 +17,10 @@ import (
 func newInspect(con *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Describe one table, log, manifest or edits file",
-		Long: `Describe one file of a store: a table (.sst), a log (.log), a file of the
-manifest's edits (.edits), or the MANIFEST with its edits applied.
+		Short: "Describe one file of a store",
+		Long: `Describe one file of a store: a table (.sst), a file of large values (.blob), a
+log (.log), a file of the manifest's edits (.edits), or the MANIFEST with its
+edits applied.
 Of a damaged file it tells what is still intact, and the exit status is 3.`,
 		Example: `  kvctl inspect store/MANIFEST`,
 		Args:    argsOfUse,
@@ -49,14 +50,13 @@ Of a damaged file it tells what is still intact, and the exit status is 3.`,
 }
 
 func (c *console) printFile(name string, r *admin.FileReport) {
-	kind := "a " + r.Kind
-	if r.Kind == "edits" {
-		kind = "an edits file"
-	}
+	kind := cmp.Or(map[string]string{"edits": "an edits file", "blob": "a blob file"}[r.Kind], "a "+r.Kind)
 	facts := [][]string{{"File", fmt.Sprintf("%s, %s of %s", harmless(name), kind, formatBytes(r.Bytes))}}
 	switch {
 	case r.Table != nil:
 		facts = append(facts, tableFacts(r.Table)...)
+	case r.Blob != nil:
+		facts = append(facts, blobFacts(r.Blob, len(r.Damage) > 0))
 	case r.Log != nil:
 		facts = append(facts, logFacts(r.Log)...)
 	case r.Manifest != nil:
@@ -70,14 +70,42 @@ func (c *console) printFile(name string, r *admin.FileReport) {
 		facts = append(facts, []string{"Intact entries", formatCount(r.IntactEntries)})
 	}
 	c.printTable("ll", nil, append(facts, c.damageFacts(r.Damage)...))
-	if r.Manifest != nil && len(r.Manifest.Tables) > 0 {
-		var rows [][]string
-		for _, t := range r.Manifest.Tables {
-			rows = append(rows, []string{levelName(t.Level), t.Name, formatBytes(t.Bytes), formatCount(t.Keys), quote(t.Smallest), quote(t.Largest)})
-		}
-		c.printf("\n")
-		c.printTable("llrrll", []string{"Level", "Table", "Size", "Keys", "First key", "Last key"}, rows)
+	if r.Manifest != nil {
+		c.printTables(r.Manifest.Tables)
+		c.printBlobs(r.Manifest.Blobs)
 	}
+}
+
+func (c *console) printTables(tables []admin.PlacedTable) {
+	if len(tables) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, t := range tables {
+		rows = append(rows, []string{levelName(t.Level), t.Name, formatBytes(t.Bytes), formatCount(t.Keys), quote(t.Smallest), quote(t.Largest)})
+	}
+	c.printf("\n")
+	c.printTable("llrrll", []string{"Level", "Table", "Size", "Keys", "First key", "Last key"}, rows)
+}
+
+func (c *console) printBlobs(blobs []admin.PlacedBlob) {
+	if len(blobs) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, b := range blobs {
+		rows = append(rows, []string{b.Name, formatBytes(b.Bytes), formatBytes(b.LiveBytes), formatCount(b.Values), b.Compression})
+	}
+	c.printf("\n")
+	c.printTable("lrrrl", []string{"Blob file", "Size", "Live", "Values", "Compression"}, rows)
+}
+
+func blobFacts(b *admin.BlobReport, damaged bool) []string {
+	which := "live or dead"
+	if damaged {
+		which = "before the damage"
+	}
+	return []string{"Values", fmt.Sprintf("%s %s, of %s before compression", formatCount(b.Values), which, formatBytes(b.RawBytes))}
 }
 
 func tableFacts(t *admin.TableReport) [][]string {
@@ -137,9 +165,13 @@ func optionsFacts(o *admin.OptionsReport) [][]string {
 	if o.BitsPerKey > 0 {
 		filters = o.FilterPolicy + " " + filters
 	}
+	large := "no value kept apart"
+	if o.LargeValueBytes > 0 {
+		large = "values kept apart from " + formatBytes(int64(o.LargeValueBytes))
+	}
 	return [][]string{
 		{"Options", filters},
-		{"", fmt.Sprintf("memtables of %s, compression %s", formatBytes(o.MemtableBytes), o.Compression)},
+		{"", fmt.Sprintf("memtables of %s, compression %s, %s", formatBytes(o.MemtableBytes), o.Compression, large)},
 	}
 }
 
@@ -150,6 +182,7 @@ func editsFacts(e *admin.EditsReport) [][]string {
 	return [][]string{
 		{"Edits", fmt.Sprintf("%s, with the writes up to number %d", formatCount(e.Edits), e.Seq)},
 		{"Tables", fmt.Sprintf("%s added, %s moved, %s removed", formatCount(e.TablesAdded), formatCount(e.TablesMoved), formatCount(e.TablesRemoved))},
+		{"Blob files", formatCount(e.BlobsAdded) + " added"},
 		{"Range deletes", fmt.Sprintf("%s added, %s retired", formatCount(e.RangeDeletes), formatCount(e.RetiredRanges))},
 		{"First log", cmp.Or(e.Log, "none")},
 	}

@@ -169,7 +169,7 @@ func deleteRange(con *console, wait *lockWait, dir string, r tamis.Range) error 
 	const most = 100_000
 	var keys string
 	err := wait.withExisting(dir, func(db *tamis.DB) error {
-		count, it := 0, db.Iter(r)
+		count, it := 0, db.Keys(r)
 		for count <= most && it.Next() {
 			count++
 		}

@@ -48,8 +48,12 @@ as they were. If any are in doubt, the exit status is 3.`,
 }
 
 func (c *console) printRepair(r *admin.RepairReport, newDir string) {
+	read := counted(r.Tables, "table")
+	if r.Blobs > 0 {
+		read += ", " + counted(r.Blobs, "blob file")
+	}
 	facts := [][]string{
-		{"Read", fmt.Sprintf("%s and %s", counted(r.Tables, "table"), counted(r.Logs, "log"))},
+		{"Read", fmt.Sprintf("%s and %s", read, counted(r.Logs, "log"))},
 		{"Saved", fmt.Sprintf("%s in %s", counted(r.Keys, "key"), harmless(newDir))},
 	}
 	facts = append(facts, c.damageFacts(r.Damage)...)

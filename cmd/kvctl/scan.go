@@ -37,7 +37,11 @@ any command reads back with --escaped.`,
 		var line []byte
 		limited := flags.Changed("limit")
 		err = withReader(args[0], func(db *tamis.DB) error {
-			for it, err := range entries(cmd.Context(), db, r, *reverse) {
+			open := db.Iter
+			if *keysOnly || *countOnly {
+				open = db.Keys
+			}
+			for it, err := range entries(cmd.Context(), open, r, *reverse) {
 				if err != nil || limited && limit == 0 {
 					return err
 				}
@@ -65,9 +69,9 @@ any command reads back with --escaped.`,
 }
 
 // entries yields an iterator at each entry of r in turn, and then the error that cut that short, if any.
-func entries(ctx context.Context, db *tamis.DB, r tamis.Range, reverse bool) iter.Seq2[*tamis.Iterator, error] {
+func entries(ctx context.Context, open func(tamis.Range) *tamis.Iterator, r tamis.Range, reverse bool) iter.Seq2[*tamis.Iterator, error] {
 	return func(yield func(*tamis.Iterator, error) bool) {
-		it := db.Iter(r)
+		it := open(r)
 		defer it.Close()
 		step := it.Next
 		if reverse {

@@ -127,13 +127,14 @@ func (r *statsReport) takeWritersCounters(dir string) error {
 		r.Levels[i].Filter = withCounters(r.Levels[i].Filter, live.Levels[i].Filter)
 	}
 	live.Levels, live.Filter, live.RangeDeletes = r.Levels, withCounters(r.Filter, live.Filter), r.RangeDeletes
+	live.Blobs.Files, live.Blobs.Bytes, live.Blobs.DeadBytes = r.Blobs.Files, r.Blobs.Bytes, r.Blobs.DeadBytes
 	live.DiskBytes = r.DiskBytes + live.Readers.ObsoleteBytes
 	*r = statsReport{countersOfWriter, max(time.Since(info.ModTime()), 0), true, live}
 	return nil
 }
 
 func (c *console) printStats(r *statsReport) {
-	logBytes, tables := r.DiskBytes-r.Readers.ObsoleteBytes, 0
+	logBytes, tables := r.DiskBytes-r.Readers.ObsoleteBytes-r.Blobs.Bytes, 0
 	for _, level := range r.Levels {
 		logBytes, tables = logBytes-level.Bytes, tables+level.Tables
 	}
@@ -146,6 +147,9 @@ func (c *console) printStats(r *statsReport) {
 		c.printf("\n")
 	}
 	facts := [][]string{{"On disk", fmt.Sprintf("%s, of which %s is the log", formatBytes(r.DiskBytes), formatBytes(logBytes))}}
+	if b := r.Blobs; b.Files > 0 {
+		facts = append(facts, []string{"Large values", fmt.Sprintf("%s in %s, of which about %s is dead", formatBytes(b.Bytes), counted(b.Files, "blob file"), formatBytes(b.DeadBytes))})
+	}
 	if r.RangeDeletes > 0 {
 		facts = append(facts, []string{"Range deletes", formatCount(r.RangeDeletes) + " still to be applied"})
 	}

@@ -24,7 +24,7 @@ var (
 	policies = map[string]tamis.FilterPolicy{
 		"tuned": tamis.FilterTuned, "uniform": tamis.FilterUniform, "off": tamis.FilterOff, "ribbon": tamis.FilterRibbon,
 	}
-	compressions = map[string]tamis.Compression{"snappy": tamis.Snappy, "none": tamis.NoCompression}
+	compressions = map[string]tamis.Compression{"snappy": tamis.Snappy, "none": tamis.NoCompression, "zstd": tamis.Zstd}
 )
 
 // writerOptions is the flags of a command that writes many tables.
@@ -40,7 +40,7 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 	cmd.Flags().Float64Var(&w.bitsPerKey, "bits-per-key", 0, "give new filters `N` bits a key (default: the store's, or 10)")
 	cmd.Flags().Var(whole[int]{&w.prefixLen, batch.MaxKeyBytes}, "prefix-len", "filter the keys' first `N` bytes too (default: the store's, or 0)")
 	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off", "ribbon")
-	choiceFlag(cmd, &w.compression, "compression", "for new tables, in place of the store's own", "snappy", "none")
+	choiceFlag(cmd, &w.compression, "compression", "for new files, in place of the store's own", "snappy", "none", "zstd")
 	return w
 }
 
@@ -56,8 +56,10 @@ func optionsOf(dir string) *tamis.Options {
 	}
 	recorded := m.Options.Clamped()
 	opts := &tamis.Options{
-		MemtableBytes: recorded.MemtableBytes,
-		Filter:        tamis.FilterOptions{BitsPerKey: recorded.BitsPerKey, PrefixLen: recorded.PrefixLen},
+		MemtableBytes:   recorded.MemtableBytes,
+		Compression:     compressions[recorded.Codec.String()],
+		LargeValueBytes: cmp.Or(recorded.LargeValueBytes, -1),
+		Filter:          tamis.FilterOptions{BitsPerKey: recorded.BitsPerKey, PrefixLen: recorded.PrefixLen},
 	}
 	limitMemory(opts, writerMemoryBytes, writerMemoryBytes/2)
 	switch {
@@ -67,9 +69,6 @@ func optionsOf(dir string) *tamis.Options {
 		opts.Filter.Policy = tamis.FilterRibbon
 	case !recorded.TunedFilters:
 		opts.Filter.Policy = tamis.FilterUniform
-	}
-	if !recorded.Compress {
-		opts.Compression = tamis.NoCompression
 	}
 	return opts
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
@@ -38,17 +39,19 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 	rows := filepath.Join(t.TempDir(), "rows.csv")
 	require.NoError(t, os.WriteFile(rows, []byte("key,value\na,1\n"), 0o600))
 	uniform := tamis.Options{
-		MemtableBytes: 1 << 20, Compression: tamis.NoCompression,
+		MemtableBytes: 1 << 20, Compression: tamis.NoCompression, LargeValueBytes: -1,
 		Filter: tamis.FilterOptions{BitsPerKey: 7.5, Policy: tamis.FilterUniform, PrefixLen: 3},
 	}
 	kept := manifest.Options{MemtableBytes: 1 << 20, BitsPerKey: 7.5, PrefixLen: 3}
 	off := tamis.Options{Filter: tamis.FilterOptions{Policy: tamis.FilterOff}}
 	huge := tamis.Options{MemoryBytes: 2 << 30, MemtableBytes: 1 << 30}
 	defaults := func(memtableBytes int64) manifest.Options {
-		return manifest.Options{MemtableBytes: memtableBytes, Compress: true, BitsPerKey: 10, TunedFilters: true}
+		return manifest.Options{MemtableBytes: memtableBytes, Codec: compress.Snappy, BitsPerKey: 10, TunedFilters: true, LargeValueBytes: 4 << 10}
 	}
 	ribbon, withRibbons := tamis.Options{Filter: tamis.FilterOptions{Policy: tamis.FilterRibbon}}, defaults(64<<20)
 	withRibbons.RibbonFilters = true
+	packed, keptPacked := tamis.Options{Compression: tamis.Zstd, LargeValueBytes: 100}, defaults(64<<20)
+	keptPacked.Codec, keptPacked.LargeValueBytes = compress.Zstd, 100
 	for _, tc := range []struct {
 		store tamis.Options
 		args  []string // without the directory
@@ -58,8 +61,10 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 		{uniform, []string{"delete", "k"}, kept},
 		{uniform, []string{"compact"}, kept},
 		{uniform, []string{"import", rows}, kept},
-		{uniform, []string{"compact", "--bits-per-key=12", "--compression=snappy"}, manifest.Options{MemtableBytes: 1 << 20, Compress: true, BitsPerKey: 12, PrefixLen: 3}},
-		{off, []string{"compact"}, manifest.Options{MemtableBytes: 64 << 20, Compress: true}},
+		{uniform, []string{"compact", "--bits-per-key=12", "--compression=snappy"}, manifest.Options{MemtableBytes: 1 << 20, Codec: compress.Snappy, BitsPerKey: 12, PrefixLen: 3}},
+		{uniform, []string{"compact", "--compression=zstd"}, manifest.Options{MemtableBytes: 1 << 20, Codec: compress.Zstd, BitsPerKey: 7.5, PrefixLen: 3}},
+		{packed, []string{"put", "k", "v"}, keptPacked},
+		{off, []string{"compact"}, manifest.Options{MemtableBytes: 64 << 20, Codec: compress.Snappy, LargeValueBytes: 4 << 10}},
 		{off, []string{"compact", "--bits-per-key=10"}, defaults(64 << 20)},
 		{ribbon, []string{"compact"}, withRibbons},
 		{huge, []string{"put", "k", "v"}, defaults(writerMemoryBytes / 2)},

@@ -27,9 +27,13 @@ func runQuery(ctx context.Context, r tamis.Reader, q query.Query, mu *sync.Mutex
 		}
 	}
 	s.values = !q.KeysOnly || len(rest.Filters)+len(rest.Orders) > 0
+	open := r.Keys
+	if s.values {
+		open = r.Iter
+	}
 
 	mu.Lock()
-	s.it = r.Iter(children(q.Prefix))
+	s.it = open(children(q.Prefix))
 	err := s.it.Err()
 	mu.Unlock()
 	if err != nil {
@@ -82,7 +86,7 @@ func (s *scan) next() (query.Result, bool) {
 		err = cmp.Or(s.closeLocked(), err) // Results.Rest does not close after an error
 		return query.Result{Error: err}, err != nil
 	}
-	entry := query.Entry{Key: string(s.it.Key()), Size: len(s.it.Value())}
+	entry := query.Entry{Key: string(s.it.Key()), Size: s.it.ValueLen()}
 	if s.values {
 		entry.Value = bytes.Clone(s.it.Value())
 	}

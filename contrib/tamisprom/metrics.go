@@ -18,9 +18,9 @@ const (
 var metrics = []metric{
 	single(counter, "gets_total", "Point lookups.",
 		func(s *tamis.Stats) float64 { return float64(s.Gets) }),
-	single(counter, "block_reads_total", "Data blocks that point lookups fetched from files.",
+	single(counter, "block_reads_total", "Data blocks and large values that point lookups fetched from files.",
 		func(s *tamis.Stats) float64 { return float64(s.BlockReads) }),
-	single(counter, "cache_hits_total", "Data blocks that point lookups found in the cache.",
+	single(counter, "cache_hits_total", "Data blocks and large values that point lookups found in the cache.",
 		func(s *tamis.Stats) float64 { return float64(s.CacheHits) }),
 
 	byLevel(counter, "filter_checks_total", "Times that a point lookup asked a table's filter.",
@@ -48,7 +48,15 @@ var metrics = []metric{
 		func(l *tamis.LevelStats) float64 { return float64(l.Keys) }),
 	byLevel(gauge, "table_size_bytes", "Size of the live tables.",
 		func(l *tamis.LevelStats) float64 { return float64(l.Bytes) }),
-	single(gauge, "disk_usage_bytes", "Size of the logs and of all tables, live or obsolete.",
+	single(gauge, "blob_files", "Live blob files, which hold the large values.",
+		func(s *tamis.Stats) float64 { return float64(s.Blobs.Files) }),
+	single(gauge, "blob_size_bytes", "Size of the live blob files.",
+		func(s *tamis.Stats) float64 { return float64(s.Blobs.Bytes) }),
+	single(gauge, "blob_dead_bytes", "About how much of the blob files is values that no reader can see.",
+		func(s *tamis.Stats) float64 { return float64(s.Blobs.DeadBytes) }),
+	single(counter, "blob_written_bytes_total", "The part of background_written_bytes_total that went to blob files.",
+		func(s *tamis.Stats) float64 { return float64(s.Blobs.WrittenBytes) }),
+	single(gauge, "disk_usage_bytes", "Size of the logs and of all tables and blob files, live or obsolete.",
 		func(s *tamis.Stats) float64 { return float64(s.DiskBytes) }),
 	single(gauge, "pending_range_deletes", "Pieces of range deletes that are still to be applied to some data.",
 		func(s *tamis.Stats) float64 { return float64(s.RangeDeletes) }),
@@ -65,7 +73,7 @@ var metrics = []metric{
 		func(s *tamis.Stats) float64 { return float64(s.Writes.ManifestBytes) }),
 	byWork("background_runs_total", "Flushes and compactions.",
 		func(w tamis.WorkStats) float64 { return float64(w.Count) }),
-	byWork("background_written_bytes_total", "Size of the tables that flushes and compactions wrote.",
+	byWork("background_written_bytes_total", "Size of the files that flushes and compactions wrote.",
 		func(w tamis.WorkStats) float64 { return float64(w.Bytes) }),
 	byWork("background_seconds_total", "Time that flushes and compactions took.",
 		func(w tamis.WorkStats) float64 { return w.Time.Seconds() }),
@@ -87,7 +95,7 @@ var metrics = []metric{
 		func(s *tamis.Stats) float64 { return s.Readers.Oldest.Seconds() }),
 	single(gauge, "pinned_memtable_bytes", "Flushed memtables that only iterators still use.",
 		func(s *tamis.Stats) float64 { return float64(s.Readers.MemtableBytes) }),
-	single(gauge, "obsolete_table_bytes", "Replaced tables that wait for readers to end.",
+	single(gauge, "obsolete_table_bytes", "Replaced tables and blob files that wait for readers to end.",
 		func(s *tamis.Stats) float64 { return float64(s.Readers.ObsoleteBytes) }),
 
 	single(gauge, "writes_refused", "1 while I/O has failed and the store is trying to resume, else 0.", func(s *tamis.Stats) float64 {
@@ -96,7 +104,7 @@ var metrics = []metric{
 		}
 		return 0
 	}),
-	single(gauge, "damaged_tables", "Tables that compaction has found damaged, and works around.",
+	single(gauge, "damaged_tables", "Tables and blob files that compaction has found damaged, and works around.",
 		func(s *tamis.Stats) float64 { return float64(len(s.DamagedTables)) }),
 	single(gauge, "last_error_timestamp_seconds", "Unix time of the last error in background work, or 0.", func(s *tamis.Stats) float64 {
 		if s.LastErrorTime.IsZero() {

@@ -47,7 +47,7 @@ func (s *Store) FirstIndex() (uint64, error) { return s.indexAt((*tamis.Iterator
 func (s *Store) LastIndex() (uint64, error) { return s.indexAt((*tamis.Iterator).Last) }
 
 func (s *Store) indexAt(move func(*tamis.Iterator) bool) (uint64, error) {
-	it := s.db.Iter(tamis.Prefix([]byte(logPrefix)))
+	it := s.db.Keys(tamis.Prefix([]byte(logPrefix)))
 	defer it.Close()
 	if !move(it) {
 		return 0, it.Err()

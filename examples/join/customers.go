@@ -14,7 +14,7 @@ import (
 
 // filterOfKeys returns an encoded filter of the keys of a store that nobody is writing.
 func filterOfKeys(db *tamis.DB) ([]byte, error) {
-	it := db.Iter(tamis.Range{})
+	it := db.Keys(tamis.Range{})
 	defer it.Close()
 	var keys uint64
 	for range it.All() {

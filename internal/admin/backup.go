@@ -35,7 +35,7 @@ func Backup(ctx context.Context, e *engine.Engine, at *engine.Snapshot, w io.Wri
 	if err := out.write(ctx, backupHeader.Seal(nil, nil)); err != nil {
 		return err
 	}
-	return out.writeAll(ctx, &it, nil)
+	return out.writeAll(ctx, it.Loading(), nil)
 }
 
 // Restore makes a store from what Backup wrote.

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -12,11 +11,8 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
-
-const wrongLength = "the file's length is not what the manifest says"
 
 // Check verifies a store's files. It goes on past a damaged one, and stops at any other error.
 func Check(ctx context.Context, e *engine.Engine) error {
@@ -25,7 +21,7 @@ func Check(ctx context.Context, e *engine.Engine) error {
 		return err
 	}
 	defer files.Close()
-	err = checkTables(ctx, e.Dir, files.Manifest, checkDirectory(ctx, e, files.Manifest), e.Closed)
+	err = checkFiles(ctx, e.Dir, files.Manifest, checkDirectory(ctx, e, files.Manifest), e.Closed)
 	if e.Closed() { // Close may have deleted files
 		return errs.ErrClosed
 	}
@@ -42,43 +38,8 @@ func CheckUnopened(ctx context.Context, files vfs.FS, path string) error {
 			return err
 		}
 		_, err = checkLogs(ctx, dir, m, names)
-		return checkTables(ctx, dir, m, err, func() bool { return false })
+		return checkFiles(ctx, dir, m, err, func() bool { return false })
 	})
-}
-
-// checkTables adds what is wrong with m's tables to the verdict on the other files.
-func checkTables(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, verdict error, stopped func() bool) error {
-	found := []error{verdict}
-	for _, table := range m.Tables() {
-		if err := found[len(found)-1]; stopped() || err != nil && !errors.Is(err, errs.ErrCorrupt) {
-			break
-		}
-		found = append(found, checkTable(ctx, dir, m, &table))
-	}
-	return errors.Join(found...)
-}
-
-// checkTable opens the file anew: the store's own descriptor would outlive a removal.
-func checkTable(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, table *manifest.Table) error {
-	name, path := storedir.FileName(table.ID, storedir.TableSuffix), dir.TablePath(table.ID)
-	err := dir.WithFile(name, func(file io.ReaderAt, size int64) error {
-		if size != table.Bytes {
-			return errs.Corrupt(path, min(size, table.Bytes), wrongLength)
-		}
-		r := sstable.NewReader(file, size, sstable.ReaderOptions{Name: path, Want: &table.Info})
-		r.Expect(table.Identity)
-		switch info, err := r.Info(); {
-		case err != nil:
-			return err
-		case info.MaxSeq > m.Seq:
-			return errs.Corrupt(path, 0, "the table has writes that are newer than the manifest")
-		}
-		return r.Verify(ctx)
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return dir.Missing(m, name)
-	}
-	return err
 }
 
 // ownDamage is for a file that is known to be a store's: if it is unrecognisable, it is damaged.
@@ -111,7 +72,7 @@ func holdFiles(dir storedir.Dir, read func() error) error {
 	return read()
 }
 
-// checkDirectory reads the manifest and the logs as the next Open would. It leaves the tables of inUse to its caller.
+// checkDirectory reads the manifest and the logs as the next Open would. It leaves the files of inUse to its caller.
 func checkDirectory(ctx context.Context, e *engine.Engine, inUse *manifest.Manifest) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -140,6 +101,10 @@ func checkDirectory(ctx context.Context, e *engine.Engine, inUse *manifest.Manif
 		for level, tables := range m.Levels {
 			m.Levels[level] = slices.DeleteFunc(tables, func(t manifest.Table) bool { return checked[t.ID] })
 		}
+		for _, b := range inUse.Blobs {
+			checked[b.ID] = true
+		}
+		m.Blobs = slices.DeleteFunc(m.Blobs, func(b manifest.Blob) bool { return checked[b.ID] })
 		return dir.RequireFiles(m, names)
 	})
 }

@@ -42,8 +42,8 @@ func Checkpoint(e *engine.Engine, dir string) error {
 		defer files.Close()
 		m := files.Manifest
 		t.lastID.Store(max(m.NextID, 1) - 1)
-		for _, table := range m.Tables() {
-			if err := t.share(files, &table); err != nil {
+		for _, file := range files.All {
+			if err := t.share(e.Dir, file); err != nil {
 				return nil, err
 			}
 		}
@@ -52,18 +52,18 @@ func Checkpoint(e *engine.Engine, dir string) error {
 			return m, nil
 		}
 		if m.Options != nil { // a reader's own options say nothing of the store
-			adopt(t.Config, m.Options)
+			t.Options = m.Options.Clamped()
 		}
 		return m, t.addUnflushed(ctx, e, m)
 	})
 }
 
-// share links a table into the target, or else copies it.
-func (t *target) share(files *engine.Files, table *manifest.Table) error {
-	name := storedir.FileName(table.ID, storedir.TableSuffix)
-	path, source := files.Table(table.ID)
+// share links a file of the store into the target, or else copies it.
+func (t *target) share(store storedir.Dir, source engine.DataFile) error {
+	path := source.Name()
+	name := filepath.Base(path)
 	// The link goes by the target's path, which may lead elsewhere by now.
-	if files.Link(table.ID, t.path(name)) == nil && t.dir.Require(name) == nil {
+	if store.FS.Link(path, t.path(name)) == nil && t.dir.Require(name) == nil {
 		return nil
 	}
 	// A network file system can make a link and report failure. Create would then empty the source.
@@ -74,9 +74,9 @@ func (t *target) share(files *engine.Files, table *manifest.Table) error {
 	if err != nil {
 		return err
 	}
-	w, buffer := build.Appender{File: file}, make([]byte, min(copyBytes, table.Bytes))
-	for offset := int64(0); offset < table.Bytes && err == nil; offset += copyBytes {
-		part := buffer[:min(copyBytes, table.Bytes-offset)]
+	w, buffer := build.Appender{File: file}, make([]byte, min(copyBytes, source.Bytes))
+	for offset := int64(0); offset < source.Bytes && err == nil; offset += copyBytes {
+		part := buffer[:min(copyBytes, source.Bytes-offset)]
 		if err = codec.ReadAt(source, path, part, offset); err == nil {
 			_, err = w.Write(part)
 		}
@@ -101,13 +101,14 @@ func (t *target) addUnflushed(ctx context.Context, e *engine.Engine, m *manifest
 			cursors = append(cursors, source.Cursor)
 		}
 	}
-	tables, err := t.writeTables(ctx, merge.NewStream(cursors, entry.Range{}), nil)
+	written, err := t.writeFiles(ctx, merge.NewStream(cursors, entry.Range{}), nil)
 	if err != nil {
 		return err
 	}
 	for _, set := range slices.Backward(it.Deletes.Stack) {
 		m.Deletes = m.Deletes.Under(set)
 	}
-	m.Levels[0], m.Seq = append(tables, m.Levels[0]...), e.Commits.Visible()
+	m.Levels[0], m.Seq = append(written.Tables, m.Levels[0]...), e.Commits.Visible()
+	m.Blobs = append(m.Blobs, written.Blobs...)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/blob"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
@@ -18,7 +19,7 @@ import (
 
 // FileReport describes one file. The part for its kind is nil if damage hides it.
 type FileReport struct {
-	Kind   string `json:"kind"` // "table", "log", "manifest" or "edits"
+	Kind   string `json:"kind"` // "table", "blob", "log", "manifest" or "edits"
 	Bytes  int64  `json:"bytes"`
 	Damage Damage `json:"damage"`
 
@@ -28,6 +29,13 @@ type FileReport struct {
 	Log           *LogReport      `json:"log,omitempty"`
 	Manifest      *ManifestReport `json:"manifest,omitempty"`
 	Edits         *EditsReport    `json:"edits,omitempty"`
+	Blob          *BlobReport     `json:"blob,omitempty"`
+}
+
+// BlobReport counts a blob file's values, live or dead, up to the first damage.
+type BlobReport struct {
+	Values   uint64 `json:"values"`
+	RawBytes int64  `json:"raw_bytes"` // before compression
 }
 
 // TableReport is a table's summary.
@@ -69,7 +77,7 @@ type LogReport struct {
 	MissingWrites uint64 `json:"missing_writes"`
 }
 
-// Inspect reads all of a table, log, manifest or edits file, which it tells apart by name.
+// Inspect reads all of a table, a manifest, or a blob, log or edits file, which it tells apart by name.
 // Damage is no error, but a failed read and a later format are.
 func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error) {
 	r := &FileReport{Damage: Damage{}}
@@ -80,6 +88,10 @@ func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error
 		case strings.Contains(name, storedir.TableSuffix):
 			r.Kind = "table"
 			return r.readTable(ctx, sstable.NewReader(file, size, sstable.ReaderOptions{Name: path}), path)
+		case strings.Contains(name, storedir.BlobSuffix):
+			summary, err := blob.NewReader(file, path, size, blob.NewShared(nil)).Verify(ctx)
+			r.Kind, r.Blob = "blob", &BlobReport{summary.Values, summary.ValueBytes}
+			return err
 		case strings.Contains(name, storedir.LogSuffix):
 			r.Kind = "log"
 			return r.readLog(ctx, dir, name)
@@ -90,8 +102,8 @@ func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error
 			r.Kind = "manifest"
 			return r.readManifest(dir, name)
 		}
-		return fmt.Errorf("%w: %s is not named like a table (%s), a log (%s), an edits file (%s) or a %s",
-			errs.ErrFormat, path, storedir.TableSuffix, storedir.LogSuffix, storedir.EditsSuffix, storedir.ManifestName)
+		return fmt.Errorf("%w: %s is not named like a table (%s), a blob file (%s), a log (%s), an edits file (%s) or a %s",
+			errs.ErrFormat, path, storedir.TableSuffix, storedir.BlobSuffix, storedir.LogSuffix, storedir.EditsSuffix, storedir.ManifestName)
 	})
 	if err != nil && !r.Damage.note(err) {
 		return nil, err

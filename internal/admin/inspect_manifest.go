@@ -20,6 +20,16 @@ type ManifestReport struct {
 	EditsFile    string         `json:"edits_file,omitempty"` // which is made only at the first edit
 	Edits        int            `json:"edits"`                // that were applied
 	Options      *OptionsReport `json:"options,omitempty"`    // nil if the store has recorded none
+	Blobs        []PlacedBlob   `json:"blob_files"`
+}
+
+// PlacedBlob is a blob file in a manifest.
+type PlacedBlob struct {
+	Name        string `json:"name"`
+	Bytes       int64  `json:"bytes"`
+	LiveBytes   int64  `json:"live_bytes"` // what tables refer to
+	Values      uint64 `json:"values"`     // live or dead
+	Compression string `json:"compression"`
 }
 
 // PlacedTable is a table in a manifest.
@@ -28,15 +38,19 @@ type PlacedTable struct {
 	Level int    `json:"level"`
 	Bytes int64  `json:"bytes"`
 	TableReport
+	ValueBytes int64 `json:"value_bytes"` // what it refers to in blob files
+	Zstd       bool  `json:"zstd"`
 }
 
 // OptionsReport is a store's recorded options, in the words of kvctl's flags.
 type OptionsReport struct {
 	MemtableBytes int64   `json:"memtable_bytes"`
-	Compression   string  `json:"compression"`   // "snappy" or "none"
+	Compression   string  `json:"compression"`   // "snappy", "zstd" or "none"
 	FilterPolicy  string  `json:"filter_policy"` // "tuned", "uniform" or "off"
 	BitsPerKey    float64 `json:"bits_per_key"`
 	PrefixLen     int     `json:"prefix_len"`
+	// LargeValueBytes is 0 if no value is kept apart.
+	LargeValueBytes int `json:"large_value_bytes"`
 }
 
 // EditsReport counts what the intact edits in a file do.
@@ -50,6 +64,8 @@ type EditsReport struct {
 	// As in a ManifestReport, after the last edit.
 	Seq uint64 `json:"seq"`
 	Log string `json:"log,omitempty"`
+
+	BlobsAdded int `json:"blob_files_added"`
 }
 
 // readManifest takes the edits from the file beside the manifest.
@@ -73,7 +89,7 @@ func (r *FileReport) readManifest(dir storedir.Dir, name string) error {
 func describeManifest(m *manifest.Manifest) *ManifestReport {
 	r := &ManifestReport{
 		Seq: m.Seq, Log: nameOrNone(m.Log, storedir.LogSuffix), Tables: []PlacedTable{}, RangeDeletes: []KeyRange{},
-		Format: 2, EditsFile: nameOrNone(m.Edits, storedir.EditsSuffix),
+		Format: 2, EditsFile: nameOrNone(m.Edits, storedir.EditsSuffix), Blobs: describeBlobs(m),
 	}
 	if m.Format1 {
 		r.Format = 1
@@ -83,7 +99,7 @@ func describeManifest(m *manifest.Manifest) *ManifestReport {
 	}
 	for level, tables := range m.Levels {
 		for _, t := range tables {
-			r.Tables = append(r.Tables, PlacedTable{storedir.FileName(t.ID, storedir.TableSuffix), level, t.Bytes, describe(&t.Info)})
+			r.Tables = append(r.Tables, PlacedTable{storedir.FileName(t.ID, storedir.TableSuffix), level, t.Bytes, describe(&t.Info), t.Values.Bytes(), t.Zstd})
 		}
 	}
 	for f := range m.Deletes.All() {
@@ -92,10 +108,23 @@ func describeManifest(m *manifest.Manifest) *ManifestReport {
 	return r
 }
 
+func describeBlobs(m *manifest.Manifest) []PlacedBlob {
+	used := map[uint64]int64{}
+	for _, t := range m.Tables() {
+		for _, use := range t.Values.Uses {
+			used[use.File] += use.Bytes
+		}
+	}
+	blobs := []PlacedBlob{}
+	for _, b := range m.Blobs {
+		blobs = append(blobs, PlacedBlob{storedir.FileName(b.ID, storedir.BlobSuffix), b.Bytes, min(used[b.ID], b.RecordBytes()), b.Values, b.Codec.String()})
+	}
+	return blobs
+}
+
 func describeOptions(o *manifest.Options) *OptionsReport {
-	r := &OptionsReport{MemtableBytes: o.MemtableBytes, Compression: "none", BitsPerKey: o.BitsPerKey, PrefixLen: o.PrefixLen}
-	if o.Compress {
-		r.Compression = "snappy"
+	r := &OptionsReport{
+		MemtableBytes: o.MemtableBytes, Compression: o.Codec.String(), BitsPerKey: o.BitsPerKey, PrefixLen: o.PrefixLen, LargeValueBytes: o.LargeValueBytes,
 	}
 	switch {
 	case o.BitsPerKey == 0:
@@ -134,6 +163,7 @@ func (r *EditsReport) count(edit *manifest.Edit) {
 		}
 	}
 	r.Edits++
+	r.BlobsAdded += len(edit.Blobs)
 	r.TablesAdded += len(edit.Added) - moved
 	r.TablesMoved += moved
 	r.TablesRemoved += len(edit.Removed) - moved

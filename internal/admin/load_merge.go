@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/manifest"
 )
 
@@ -77,11 +78,12 @@ func (l *Loader) finish() (*manifest.Manifest, error) {
 		}
 		runs = append(runs[:from], merged)
 	}
-	m := &manifest.Manifest{Options: l.Recorded()}
-	return m, l.consume(runs, func() (err error) {
-		m.Levels[lastLevel], err = l.writeRanges(runs, l.divide(runs))
+	var parts []build.Files
+	err := l.consume(runs, func() (err error) {
+		parts, err = l.writeRanges(runs, l.divide(runs))
 		return err
 	})
+	return l.manifestOf(parts...), err
 }
 
 // divide cuts the keys into ranges of about equal size, as many as can be merged at once.
@@ -96,8 +98,8 @@ func (l *Loader) divide(runs []*run) []entry.Range {
 	slices.SortFunc(marks, func(a, b mark) int { return bytes.Compare(a.key, b.key) })
 	parts := min(
 		int64(runtime.GOMAXPROCS(0)),
-		int64(l.MaxOpenFiles-len(runs)-1),
-		l.MemoryBytes/2/(readingBytes(runs)+l.TableBytes()/2+writerBytes),
+		int64(l.MaxOpenFiles-len(runs)-1)/2, // each writes a table and a blob file
+		l.MemoryBytes/2/(readingBytes(runs)+l.TableBytes()/2+writerBytes+build.CodecBytes(l.Codec)),
 		total/l.TableBytes(),
 	)
 	ranges, before := []entry.Range{{}}, int64(0)
@@ -112,22 +114,22 @@ func (l *Loader) divide(runs []*run) []entry.Range {
 	return ranges
 }
 
-func (l *Loader) writeRanges(runs []*run, ranges []entry.Range) ([]manifest.Table, error) {
+func (l *Loader) writeRanges(runs []*run, ranges []entry.Range) ([]build.Files, error) {
 	ctx, fail := context.WithCancelCause(l.ctx)
 	defer fail(nil)
-	tables := make([][]manifest.Table, len(ranges))
+	parts := make([]build.Files, len(ranges))
 	var workers sync.WaitGroup
 	for i, bounds := range ranges {
 		workers.Go(func() {
 			var err error
-			tables[i], err = l.writeTables(ctx, mergeRange(runs, l.chunk, bounds), l.growingTables)
+			parts[i], err = l.writeFiles(ctx, mergeRange(runs, l.chunk, bounds), l.growingTables)
 			if err != nil {
 				fail(err)
 			}
 		})
 	}
 	workers.Wait()
-	return slices.Concat(tables...), context.Cause(ctx)
+	return parts, context.Cause(ctx)
 }
 
 // consume opens the runs for read, and then removes them.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -27,6 +28,7 @@ type RepairReport struct {
 	// Doubtful is where a key may be missing, have an older value, or be back after
 	// its deletion. All other keys are exactly as they were. The ranges are sorted.
 	Doubtful []KeyRange `json:"doubtful"`
+	Blobs    int        `json:"blob_files"` // read
 }
 
 type repair struct {
@@ -95,14 +97,14 @@ func (r *repair) lose(keys entry.Range, err error) error {
 func (r *repair) config(files vfs.FS, dir string) *engine.Config {
 	c := &engine.Config{Dir: filepath.Clean(dir), FS: files}
 	if r.manifest.Options != nil {
-		adopt(c, r.manifest.Options)
+		c.Options = r.manifest.Options.Clamped()
 		return c
 	}
-	guess := manifest.Options{MemtableBytes: 64 << 20, Compress: true, BitsPerKey: 10, TunedFilters: true}
+	guess := manifest.Options{MemtableBytes: 64 << 20, Codec: compress.Snappy, BitsPerKey: 10, TunedFilters: true, LargeValueBytes: engine.DefaultLargeValueBytes}
 	for i := range r.tables {
 		guess.PrefixLen = max(guess.PrefixLen, r.tables[i].Filter.PrefixLen)
 	}
-	adopt(c, &guess)
+	c.Options = guess.Clamped()
 	return c
 }
 
@@ -114,7 +116,10 @@ func (r *repair) rewrite(t *target) (*manifest.Manifest, error) {
 	}
 	deletes := tombstone.Walker{Stack: tombstone.Stack{r.deletes}}
 	deletedBelow := func(key []byte) uint64 { return deletes.At(key).Seq }
-	m, err := t.fillLastLevel(r.ctx, newest(r.streams, entry.Range{}, deletedBelow, time.Now().UnixNano()))
+	in := &rescue{Stream: newest(r.streams, entry.Range{}, deletedBelow, time.Now().UnixNano()), repair: r, files: newBlobFiles(r.dir)}
+	defer in.files.close()
+	m, err := t.fillLastLevel(r.ctx, in)
+	r.Blobs = len(in.files.readers)
 	for _, table := range m.Tables() {
 		r.Keys += table.Keys
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -29,14 +30,6 @@ type target struct {
 	*engine.Config
 	dir    storedir.Dir
 	lastID atomic.Uint64
-}
-
-// adopt gives c the options that a store has recorded.
-func adopt(c *engine.Config, recorded *manifest.Options) {
-	o := recorded.Clamped()
-	c.MemtableBytes, c.Compress = o.MemtableBytes, o.Compress
-	c.BitsPerKey, c.PrefixLen = o.BitsPerKey, o.PrefixLen
-	c.TunedFilters, c.RibbonFilters = o.TunedFilters, o.RibbonFilters
 }
 
 // create makes c.Dir a store, whole or not at all. Fill writes and syncs the tables, and
@@ -128,8 +121,9 @@ func (t *target) newID() uint64 { return t.lastID.Add(1) }
 // ownFile reports whether making a store may leave a file of that name beside the marker.
 func ownFile(name string) bool {
 	_, table := storedir.FileID(name, storedir.TableSuffix)
+	_, blob := storedir.FileID(name, storedir.BlobSuffix)
 	_, run := storedir.FileID(name, runSuffix)
-	return table || run
+	return table || blob || run
 }
 
 // vacant lists the directory, and refuses one that holds more than leftovers.
@@ -209,23 +203,33 @@ func (t *target) removeStore() error {
 }
 
 // fillLastLevel returns the manifest of a store that holds just a stream.
-func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (m *manifest.Manifest, err error) {
-	m = &manifest.Manifest{Options: t.Recorded()}
-	m.Levels[lastLevel], err = t.writeTables(ctx, in, t.growingTables)
-	return m, err
+func (t *target) fillLastLevel(ctx context.Context, in entry.Stream) (*manifest.Manifest, error) {
+	files, err := t.writeFiles(ctx, in, t.growingTables)
+	return t.manifestOf(files), err
 }
 
-// writeTables takes limit as build.Options does.
-func (t *target) writeTables(ctx context.Context, in entry.Stream, limit func(int64) build.Limit) ([]manifest.Table, error) {
-	options := t.BuildOptions(t.dir, t.newID, t.BitsPerKey)
-	options.Limit, options.Ribbon = limit, t.RibbonFilters
-	return build.Tables(ctx, in, options)
+// manifestOf returns that of a store whose last level is those tables.
+func (t *target) manifestOf(parts ...build.Files) *manifest.Manifest {
+	m := &manifest.Manifest{Options: t.Recorded()}
+	for _, part := range parts {
+		m.Levels[lastLevel] = append(m.Levels[lastLevel], part.Tables...)
+		m.Blobs = append(m.Blobs, part.Blobs...)
+	}
+	manifest.SortBlobs(m.Blobs)
+	return m
 }
 
-// growingTables lets tables grow with their level, as they do in compactions. The hashes
-// of a table's keys take half of TableBytes at most.
+// writeFiles takes limit as build.Options does.
+func (t *target) writeFiles(ctx context.Context, in entry.Stream, limit func(int64) build.Limit) (build.Files, error) {
+	options, policy := t.BuildOptions(t.dir, t.newID, t.BitsPerKey), t.Policy()
+	options.Limit, options.Ribbon, options.Zstd = limit, t.RibbonFilters, t.Codec == compress.Zstd
+	options.Values.FileBytes = policy.BlobBytesIn
+	return build.Write(ctx, in, options)
+}
+
+// growingTables lets tables grow with their level, as they do in compactions. What a table's
+// keys need until its filter is built takes half of TableBytes at most.
 func (t *target) growingTables(writtenBytes int64) build.Limit {
-	const hashBytes = 8
 	policy := t.Policy()
-	return build.Limit{Bytes: max(policy.TableBytesIn(writtenBytes), t.TableBytes()), Entries: t.TableBytes() / 2 / hashBytes}
+	return build.Limit{Bytes: max(policy.TableBytesIn(writtenBytes), t.TableBytes()), Entries: t.TableBytes() / 2 / build.KeyBytes(t.RibbonFilters)}
 }

@@ -1,4 +1,4 @@
-// Package build writes a stream of entries into synced table files.
+// Package build writes a stream of entries into synced tables, and its large values into blob files.
 package build
 
 import (
@@ -31,8 +31,9 @@ type Options struct {
 	Dir   string
 	NewID func() uint64
 	Table sstable.WriterOptions
-	// Ribbon asks for Ribbon filters.
-	Ribbon bool
+	// These ask for Ribbon filters, and for Zstd in the tables.
+	Ribbon, Zstd bool
+	Values       ValueOptions
 	// Limit is asked before each table, with the bytes of those before it. Nil makes one table.
 	Limit func(writtenBytes int64) Limit
 	// Cuts ascends. No table has keys both before a cut, and at or after it.
@@ -43,10 +44,17 @@ type Options struct {
 // which takes memory until then.
 type Limit struct{ Bytes, Entries int64 }
 
-// Tables writes all of in, and syncs each file but not the directory. After an
+// Files is what was written. Some of the tables refers to each blob file.
+type Files struct {
+	Tables []manifest.Table
+	Blobs  []manifest.Blob
+}
+
+// Write writes all of in, and syncs each file but not the directory. After an
 // error it removes what it wrote, as far as it can.
-func Tables(ctx context.Context, in entry.Stream, o Options) ([]manifest.Table, error) {
-	var outputs []manifest.Table
+func Write(ctx context.Context, in entry.Stream, o Options) (Files, error) {
+	var files Files
+	values := newPlacer(&o)
 	var writtenBytes int64
 	var err error
 	for e := in.Next(); e != nil && err == nil; {
@@ -54,35 +62,41 @@ func Tables(ctx context.Context, in entry.Stream, o Options) ([]manifest.Table, 
 		if o.Limit != nil {
 			limit = o.Limit(writtenBytes)
 		}
-		out := manifest.Table{ID: o.NewID()}
-		e, err = o.writeTable(ctx, e, in, limit, &out)
-		outputs = append(outputs, out)
+		out := manifest.Table{ID: o.NewID(), Zstd: o.Zstd}
+		e, err = o.writeTable(ctx, e, in, values, limit, &out)
+		files.Tables = append(files.Tables, out)
 		writtenBytes += out.Bytes
 	}
 	if err == nil {
 		err = in.Err()
 	}
+	err = values.finish(err)
+	files.Blobs = values.blobs
 	if err != nil {
-		o.Discard(outputs)
-		return nil, err
+		o.discard(files)
+		return Files{}, err
 	}
-	return outputs, nil
+	return files, nil
 }
 
-// Discard removes tables that no manifest has named. One that stays is swept up when the store is next opened.
-func (o Options) Discard(outputs []manifest.Table) {
-	for _, out := range outputs {
-		_ = o.FS.Remove(o.path(out.ID))
+// discard removes files that no manifest has named. One that stays is swept up when the store is next opened.
+func (o *Options) discard(files Files) {
+	for _, t := range files.Tables {
+		_ = o.FS.Remove(o.path(t.ID, storedir.TableSuffix))
+	}
+	for _, b := range files.Blobs {
+		_ = o.FS.Remove(o.path(b.ID, storedir.BlobSuffix))
 	}
 }
 
-func (o Options) path(id uint64) string {
-	return filepath.Join(o.Dir, storedir.FileName(id, storedir.TableSuffix))
+func (o *Options) path(id uint64, suffix string) string {
+	return filepath.Join(o.Dir, storedir.FileName(id, suffix))
 }
 
 // writeTable starts with e, and returns the first entry that it left.
-func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream, limit Limit, out *manifest.Table) (*entry.Entry, error) {
-	file, err := o.FS.Create(o.path(out.ID))
+func (o *Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream, values *placer, limit Limit, out *manifest.Table) (*entry.Entry, error) {
+	path := o.path(out.ID, storedir.TableSuffix)
+	file, err := o.FS.Create(path)
 	if err != nil {
 		return nil, fmt.Errorf("create table: %w", err)
 	}
@@ -90,21 +104,24 @@ func (o Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Stream
 	if o.Ribbon {
 		w.PreferRibbon()
 	}
-	e, err = o.fill(ctx, w, e, in, limit)
+	if o.Zstd {
+		w.UseZstd()
+	}
+	e, err = o.fill(ctx, w, e, in, values, limit)
 	if err == nil {
 		out.Info, err = w.Finish()
-		out.Identity = w.Identity()
+		out.Identity, out.Values = w.Identity(), values.endTable()
 	}
 	if err == nil {
 		out.Bytes, err = w.Size(), file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, fmt.Errorf("write table %s: %w", o.path(out.ID), err)
+		return nil, fmt.Errorf("write table %s: %w", path, err)
 	}
 	return e, nil
 }
 
-func (o Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in entry.Stream, limit Limit) (*entry.Entry, error) {
+func (o *Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in entry.Stream, values *placer, limit Limit) (*entry.Entry, error) {
 	var end []byte // the first key that the table does not take, once that is known
 	if i := sort.Search(len(o.Cuts), func(i int) bool { return bytes.Compare(o.Cuts[i], e.Key) > 0 }); i < len(o.Cuts) {
 		end = o.Cuts[i]
@@ -112,6 +129,15 @@ func (o Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in
 	var entries int64
 	uncheckedBytes := 0
 	for e != nil && (end == nil || bytes.Compare(e.Key, end) < 0) {
+		uncheckedBytes += len(e.Key) + len(e.Value)
+		if len(e.Value) >= values.largeBytes || e.Kind == entry.Reference {
+			placed, movedBytes, err := values.place(e)
+			if err != nil {
+				return nil, err
+			}
+			e = placed
+			uncheckedBytes += movedBytes
+		}
 		if err := w.Add(e); err != nil {
 			return nil, err
 		}
@@ -119,7 +145,6 @@ func (o Options) fill(ctx context.Context, w *sstable.Writer, e *entry.Entry, in
 		if w.Size() >= limit.Bytes || entries >= limit.Entries {
 			end = keys.After(e.Key) // all versions of this key still go in
 		}
-		uncheckedBytes += len(e.Key) + len(e.Value)
 		if entries%checkEntries == 0 || uncheckedBytes > writebackBytes {
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)

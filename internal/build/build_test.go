@@ -39,15 +39,15 @@ func options(fs vfs.FS, limit build.Limit) build.Options {
 func TestTablesAreSyncedAndNeverSplitAKey(t *testing.T) {
 	for limit, tables := range map[build.Limit][2]int{unlimited: {1, 1}, {Bytes: 1 << 40, Entries: 1}: {85, 85}, small: {3, 6}} {
 		disk := faultfs.NewDisk()
-		outputs, err := build.Tables(t.Context(), &testkit.Cursor{Entries: entries}, options(disk, limit))
+		outputs, err := build.Write(t.Context(), &testkit.Cursor{Entries: entries}, options(disk, limit))
 		require.NoError(t, err)
-		require.True(t, tables[0] <= len(outputs) && len(outputs) <= tables[1], "%d tables of %+v", len(outputs), limit)
+		require.True(t, tables[0] <= len(outputs.Tables) && len(outputs.Tables) <= tables[1], "%d tables of %+v", len(outputs.Tables), limit)
 		require.NoError(t, disk.SyncDir("."))
 		disk = disk.PowerCutKeeping(nil, 0)
 
 		var got []entry.Entry
-		for i, out := range outputs {
-			require.True(t, i == 0 || bytes.Compare(outputs[i-1].Largest, out.Smallest) < 0)
+		for i, out := range outputs.Tables {
+			require.True(t, i == 0 || bytes.Compare(outputs.Tables[i-1].Largest, out.Smallest) < 0)
 			file, err := disk.Open(storedir.FileName(out.ID, storedir.TableSuffix))
 			require.NoError(t, err)
 			c := sstable.NewReader(file, out.Bytes, sstable.ReaderOptions{}).Cursor()
@@ -61,15 +61,15 @@ func TestTablesAreSyncedAndNeverSplitAKey(t *testing.T) {
 func TestTablesEndAtCuts(t *testing.T) {
 	o := options(vfs.NewMem(), unlimited)
 	o.Cuts = [][]byte{entries[500].Key, entries[1500].Key}
-	outputs, err := build.Tables(t.Context(), &testkit.Cursor{Entries: entries}, o)
+	outputs, err := build.Write(t.Context(), &testkit.Cursor{Entries: entries}, o)
 	require.NoError(t, err)
-	require.Len(t, outputs, 3)
-	require.Equal(t, o.Cuts, [][]byte{outputs[1].Smallest, outputs[2].Smallest})
+	require.Len(t, outputs.Tables, 3)
+	require.Equal(t, o.Cuts, [][]byte{outputs.Tables[1].Smallest, outputs.Tables[2].Smallest})
 }
 
 func TestNoEntriesMakeNoTable(t *testing.T) {
 	counter := faultfs.Count(vfs.NewMem(), "")
-	outputs, err := build.Tables(t.Context(), new(testkit.Cursor), options(counter, unlimited))
+	outputs, err := build.Write(t.Context(), new(testkit.Cursor), options(counter, unlimited))
 	require.NoError(t, err)
 	require.Empty(t, outputs)
 	require.Zero(t, counter.Calls(faultfs.Create))
@@ -78,7 +78,7 @@ func TestNoEntriesMakeNoTable(t *testing.T) {
 func requireFailsCleanly(ctx context.Context, t *testing.T, in entry.Stream, fs vfs.FS) {
 	t.Helper()
 	counter := faultfs.Count(fs, "")
-	outputs, err := build.Tables(ctx, in, options(counter, small))
+	outputs, err := build.Write(ctx, in, options(counter, small))
 	require.ErrorIs(t, err, testkit.ErrInjected)
 	require.Empty(t, outputs)
 	open, _ := counter.OpenFiles()

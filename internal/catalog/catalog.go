@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/blob"
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -44,6 +46,7 @@ type Config struct {
 // Lock order: sweeping, writing, publishing, then mu or whatever Config's functions take.
 type Catalog struct {
 	config Config
+	values *blob.Shared
 	lastID atomic.Uint64
 	state  atomic.Pointer[State]
 
@@ -60,6 +63,7 @@ type Catalog struct {
 // New returns the catalog of a directory that has that manifest and those files. It changes none.
 func New(config Config, m *manifest.Manifest, names []string) *Catalog {
 	c := &Catalog{config: config, writing: monitor.NewTurnstile(), publishing: monitor.NewTurnstile()}
+	c.values = blob.NewShared(cache.Of(config.Cache))
 	c.sweeping, c.sweepDue = monitor.NewTurnstile(), monitor.NewBell()
 	lastID := max(m.NextID, 1) - 1
 	for _, name := range names {
@@ -73,6 +77,9 @@ func New(config Config, m *manifest.Manifest, names []string) *Catalog {
 		for _, t := range tables {
 			everything.Added[level] = append(everything.Added[level], c.OpenTable(t))
 		}
+	}
+	for _, b := range m.Blobs {
+		everything.Blobs = append(everything.Blobs, c.OpenBlob(b))
 	}
 	c.state.Store(&State{Version: version.New(&everything), Log: m.Log, lease: c.newLease(0)})
 	return c
@@ -96,6 +103,12 @@ func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
 	return t
 }
 
+// OpenBlob is OpenTable for a blob file.
+func (c *Catalog) OpenBlob(meta manifest.Blob) *version.Blob {
+	file := c.config.Files.File(c.config.Dir.BlobPath(meta.ID))
+	return &version.Blob{Blob: meta, File: file, Reader: blob.NewReader(file, file.Name(), meta.Bytes, c.values)}
+}
+
 // Current returns the present state. Its files may be deleted at any time, unless it is held.
 func (c *Catalog) Current() *State { return c.state.Load() }
 
@@ -116,7 +129,7 @@ func (c *Catalog) Hold() *State {
 	}
 }
 
-// Manifest lists a state's tables, with the store's recorded options, and no log.
+// Manifest lists a state's files, with the store's recorded options, and no log.
 func (c *Catalog) Manifest(s *State) *manifest.Manifest {
 	m := s.Manifest()
 	m.Options, m.Unknown = c.journal.header.Options, c.journal.header.Unknown
@@ -203,8 +216,8 @@ func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
 		died = append(died, file{path: c.config.Dir.EditsPath(replacedEdits)})
 	}
 	for _, f := range born {
-		if f.table != nil {
-			f.table.Born = next.lease.number
+		if f.data != nil {
+			*f.data.born = next.lease.number
 		}
 	}
 	c.examined.Store(limit)
@@ -221,13 +234,22 @@ func (c *Catalog) filesOf(edit *Edit, old, next *State) (born, died []file) {
 	isAdded, isRemoved := idsOf(added), idsOf(removed)
 	for _, t := range added {
 		if !isRemoved[t.ID] {
-			born = append(born, file{path: t.File.Name(), table: t})
+			born = append(born, tableFile(t))
 		}
 	}
 	for _, t := range removed {
 		if !isAdded[t.ID] {
-			died = append(died, file{path: t.File.Name(), table: t, died: next.lease.number})
+			died = append(died, tableFile(t))
 		}
+	}
+	for _, b := range edit.Blobs {
+		born = append(born, blobFile(b))
+	}
+	for _, b := range old.Blobs.Missing(next.Blobs) {
+		died = append(died, blobFile(b))
+	}
+	for _, f := range died {
+		f.data.died = next.lease.number
 	}
 	switch old.Log {
 	case next.Log:

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/version"
@@ -18,15 +19,31 @@ const retryTime = 500 * time.Millisecond
 
 // A file is one of any kind that is no longer wanted.
 type file struct {
-	path  string
-	table *version.Table // nil for any other kind, and for a table that was never opened
-	died  uint64         // the number of the first version without the table; 0 if none had it
+	path string
+	data *dataFile // nil for a file that no reader has
+}
+
+// A dataFile is a table or a blob file.
+type dataFile struct {
+	bytes   int64
+	file    *filepool.File
+	release func()  // its share of the cache
+	born    *uint64 // the number of the first version with it
+	died    uint64  // and of the first without it; 0 if none had it
+}
+
+func tableFile(t *version.Table) file {
+	return file{t.File.Name(), &dataFile{bytes: t.Bytes, file: t.File, release: t.Reader.Release, born: &t.Born}}
+}
+
+func blobFile(b *version.Blob) file {
+	return file{b.File.Name(), &dataFile{bytes: b.Bytes, file: b.File, release: b.Reader.Release, born: &b.Born}}
 }
 
 // A closedFile is what is left of a file once this process has let go of it.
 type closedFile struct {
-	path       string
-	tableBytes int64
+	path      string
+	dataBytes int64
 }
 
 // garbage is the files that wait to be deleted. Each is in one place: doubtful, kept by a lease, unused, undeleted or stuck.
@@ -43,7 +60,7 @@ type garbage struct {
 	doubtful []file
 	leases   []*lease // superseded, and held when last seen
 	unused   []file
-	// obsoleteBytes is the size of the tables that are not doubtful.
+	// obsoleteBytes is the size of the data files that are not doubtful.
 	obsoleteBytes int64
 }
 
@@ -70,8 +87,8 @@ func (g *garbage) supersede(old *lease, died []file) {
 // discard is called under mu.
 func (g *garbage) discard(files []file) {
 	for _, f := range files {
-		if f.table != nil {
-			g.obsoleteBytes += f.table.Bytes
+		if f.data != nil {
+			g.obsoleteBytes += f.data.bytes
 		}
 		g.place(f)
 	}
@@ -83,7 +100,7 @@ func (g *garbage) discard(files []file) {
 // place hands an obsolete file to a lease that needs it, if there is one. It is called under mu.
 func (g *garbage) place(f file) {
 	for _, l := range g.leases {
-		if f.table != nil && f.table.Born <= l.number && l.number < f.died {
+		if f.data != nil && *f.data.born <= l.number && l.number < f.data.died {
 			l.kept = append(l.kept, f)
 			return
 		}
@@ -98,12 +115,15 @@ func (c *Catalog) Discard(path string) {
 	c.discard([]file{{path: path}})
 }
 
-// DiscardTables is Discard for tables from OpenTable.
-func (c *Catalog) DiscardTables(tables []*version.Table) {
+// DiscardOpened is Discard for files from OpenTable and OpenBlob.
+func (c *Catalog) DiscardOpened(tables []*version.Table, blobs []*version.Blob) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range tables {
-		c.discard([]file{{path: t.File.Name(), table: t}})
+		c.discard([]file{tableFile(t)})
+	}
+	for _, b := range blobs {
+		c.discard([]file{blobFile(b)})
 	}
 }
 
@@ -123,6 +143,9 @@ func (c *Catalog) DiscardLeftovers(names []string, liveLogs []uint64, nextID uin
 		for t := range run.Tables(0, run.Len()) {
 			live[t.ID] = true
 		}
+	}
+	for _, b := range c.Current().Blobs.All {
+		live[b.ID] = true
 	}
 	for _, name := range names {
 		id, path := storedir.FileNumber(name), c.config.Dir.Join(name)
@@ -151,7 +174,7 @@ func (c *Catalog) Settle() error {
 	return c.Install(new(Edit))
 }
 
-// ObsoleteBytes returns the size of the tables that wait to be deleted.
+// ObsoleteBytes returns the size of the tables and blob files that wait to be deleted.
 func (c *Catalog) ObsoleteBytes() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -201,10 +224,10 @@ func (c *Catalog) sweep(ignoreHolders bool) bool {
 	c.publishing.Unlock()
 	for _, f := range unused {
 		unwanted := closedFile{path: f.path}
-		if f.table != nil {
-			f.table.File.Retire()
-			f.table.Reader.Release()
-			unwanted.tableBytes = f.table.Bytes
+		if f.data != nil {
+			f.data.file.Retire()
+			f.data.release()
+			unwanted.dataBytes = f.data.bytes
 		}
 		c.undeleted = append(c.undeleted, unwanted)
 	}
@@ -273,6 +296,6 @@ func (c *Catalog) delete(f closedFile) bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.obsoleteBytes -= f.tableBytes
+	c.obsoleteBytes -= f.dataBytes
 	return true
 }

@@ -87,6 +87,9 @@ func (j *journal) recordOf(edit *Edit, retired []entry.Range, next *State) []byt
 			record.Added = append(record.Added, manifest.Addition{Level: level, Table: t.Table})
 		}
 	}
+	for _, b := range edit.Blobs {
+		record.Blobs = append(record.Blobs, b.Blob)
+	}
 	return record.Append(make([]byte, wal.FrameBytes))
 }
 

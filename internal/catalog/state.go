@@ -25,7 +25,7 @@ type lease struct {
 	kept       []file // obsolete ones that wait for it; under garbage.mu
 }
 
-// TryHold keeps the state's tables from being deleted until Release. It takes no
+// TryHold keeps the state's tables and blob files from being deleted until Release. It takes no
 // lock. It reports false if a newer state has been published, which is then the one to hold.
 func (s *State) TryHold() bool {
 	part := s.lease.holders.Part()

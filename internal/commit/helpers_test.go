@@ -133,7 +133,7 @@ func (h *fakeHost) newLog(t *testing.T) *Log {
 }
 
 func startPipeline(t *testing.T, h *fakeHost) *Pipeline {
-	p := New(h, h.layerBytes, 0, errs.ErrReadOnly)
+	p := New(h, h.layerBytes, 0, 0, errs.ErrReadOnly)
 	p.Start(NewLayer(0), h.newLog(t))
 	return p
 }

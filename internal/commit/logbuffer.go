@@ -29,6 +29,7 @@ type logBuffer struct {
 	fullBytes int // fixed
 
 	record     []byte
+	largeBytes int    // of the large values in it
 	spare      []byte // the memory of the last record
 	timer      *time.Timer
 	timerState timerState
@@ -49,6 +50,7 @@ func (b *logBuffer) add(write *addition, firstSeq uint64) {
 		b.record = binary.LittleEndian.AppendUint64(b.record, firstSeq)
 	}
 	b.record = write.encode(b.record)
+	b.largeBytes += write.largeBytes
 }
 
 // setTimer makes the timer fire within bufferTime, or at once if the buffer is full.
@@ -66,10 +68,10 @@ func (b *logBuffer) setTimer() {
 }
 
 // take returns the record, and starts the next.
-func (b *logBuffer) take() []byte {
-	record := b.record
-	b.record, b.spare = b.spare[:0], nil
-	return record
+func (b *logBuffer) take() (record []byte, mostlyLarge bool) {
+	record, mostlyLarge = b.record, b.largeBytes > len(b.record)/2
+	b.record, b.spare, b.largeBytes = b.spare[:0], nil, 0
+	return record, mostlyLarge
 }
 
 // recycle takes back the memory of a record that has been written.

@@ -6,6 +6,9 @@ import "github.com/tamisdb/tamis/wal"
 type Log struct {
 	*wal.Writer
 	ID uint64
+	// Compress is as in wal.Options, but leaves out records that are mostly large values.
+	// Those are compressed once, for their blob file.
+	Compress bool
 
 	// recoverable says that its header, its directory entry and the log before it are
 	// synced. That waits for the first sync, which most unsynced logs never get.

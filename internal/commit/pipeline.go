@@ -12,6 +12,8 @@
 package commit
 
 import (
+	"cmp"
+	"math"
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/bloom"
@@ -29,10 +31,11 @@ type Pipeline struct {
 	Gaps    Gaps
 	_       [64]byte // keeps what readers load apart from what writers change
 
-	host    Host
-	watched atomic.Bool // the next write calls Host.Written
-	check   fileCheck
-	table   atomic.Pointer[memtable.Table] // active's, for a hint before the lock
+	host            Host
+	largeValueBytes int
+	watched         atomic.Bool // the next write calls Host.Written
+	check           fileCheck
+	table           atomic.Pointer[memtable.Table] // active's, for a hint before the lock
 
 	// The sequencer's lock guards all below.
 	sequencer
@@ -44,8 +47,9 @@ type Pipeline struct {
 }
 
 // New returns a pipeline at seq that refuses writes with refusal, until Start.
-func New(host Host, layerBytes int64, seq uint64, refusal error) *Pipeline {
-	p := &Pipeline{host: host, active: Layer{Seq: seq}, room: room{layerBytes: layerBytes}}
+// Values from largeValueBytes on, unless that is 0, will go to blob files.
+func New(host Host, layerBytes int64, largeValueBytes int, seq uint64, refusal error) *Pipeline {
+	p := &Pipeline{host: host, largeValueBytes: cmp.Or(largeValueBytes, math.MaxInt), active: Layer{Seq: seq}, room: room{layerBytes: layerBytes}}
 	p.refusal, p.check.mu = refusal, monitor.NewTurnstile()
 	p.visible.Store(seq)
 	p.log = newLogWriter(host, p.fail, &p.visible, bufferBytesFor(layerBytes))
@@ -61,7 +65,7 @@ func (p *Pipeline) Commit(w *Write) error {
 		return p.catchUp(w.Durability)
 	}
 	p.checkFilesIfDue()
-	add := addition{Write: w}
+	add := addition{Write: w, largeFrom: p.largeValueBytes}
 	if w.Batch == nil {
 		add.hash = bloom.Hash(w.Op.Key)
 	} else {

@@ -43,11 +43,13 @@ func (l *logWriter) leadDroppingLock() {
 		l.gatherWritersDroppingLock()
 		waiters = l.syncs.waiters.Swap(0)
 	}
-	record, end := l.buffer.take(), l.visibility.added
+	record, mostlyLarge := l.buffer.take()
+	end := l.visibility.added
 	l.bufferTaken.Broadcast()
 	l.round.recordBytes = len(record)
 	l.round.maySpin = !sync && len(record) <= shortRecordBytes
 	files := l.files.neededFor(sync)
+	files.current.SetCompress(files.current.Compress && !mostlyLarge)
 	sizeBefore := files.current.Size()
 	// A round of only Buffered writes is rare and long, and gains nothing from a mapping.
 	awaited := l.visibility.lastWaiting > l.visibility.shown.seq

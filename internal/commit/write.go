@@ -51,6 +51,8 @@ type addition struct {
 	now        int64    // when its lifetimes start; 0 until one needs the clock
 	setsExpiry bool     // some put has another expiry than its batch's bytes say
 	userBytes  int64
+	// largeBytes is what the values take that have largeFrom or more.
+	largeFrom, largeBytes int
 }
 
 // lookAhead is how many operations ahead a batch starts to load the memtable's index.
@@ -94,6 +96,9 @@ func (a *addition) applyOp(layer *Layer, gaps *Gaps, op *batch.Op, hash uint64) 
 	if op.Kind == batch.Put {
 		a.resolveExpiry(op)
 		gaps.fill(op.Key)
+		if len(op.Value) >= a.largeFrom {
+			a.largeBytes += len(op.Value)
+		}
 	}
 	layer.Apply(op, hash)
 	a.userBytes += int64(len(op.Key) + len(op.Value))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/internal/build"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/ledger"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/pick"
@@ -15,24 +16,23 @@ import (
 )
 
 // otherFiles is how many descriptors the directory, the locks, the logs, the manifest and a flush may take.
-const otherFiles = 12
+const otherFiles = 13
+
+// DefaultLargeValueBytes is the length from which values are kept apart, unless the options say otherwise.
+const DefaultLargeValueBytes = 4 << 10
 
 // Config is the store's options, checked and with the defaults filled in.
 type Config struct {
-	Dir           string
-	FS            vfs.FS
-	Logger        *slog.Logger
-	MemoryBytes   int64
-	MemtableBytes int64
-	MaxOpenFiles  int
-	Compress      bool
-	BitsPerKey    float64 // 0: build no filter, and ask none
-	TunedFilters  bool
-	RibbonFilters bool
-	PrefixLen     int
-	ReadOnly      bool
-	MustExist     bool
-	LockTimeout   time.Duration
+	// Options is those that shape the store's files.
+	manifest.Options
+	Dir          string
+	FS           vfs.FS
+	Logger       *slog.Logger
+	MemoryBytes  int64
+	MaxOpenFiles int
+	ReadOnly     bool
+	MustExist    bool
+	LockTimeout  time.Duration
 	// Report returns what a writer leaves in the directory for other processes to read.
 	Report func(Stats) ([]byte, error)
 }
@@ -49,21 +49,13 @@ func (c *Config) TableBytes() int64 { return c.MemtableBytes / 2 }
 func (c *Config) BuildOptions(dir storedir.Dir, newID func() uint64, bitsPerKey float64) build.Options {
 	return build.Options{
 		FS: dir.FS, Dir: dir.Path, NewID: newID,
-		Table: sstable.WriterOptions{Compress: c.Compress, BitsPerKey: bitsPerKey, PrefixLen: c.PrefixLen},
+		Table:  sstable.WriterOptions{Compress: c.Codec != compress.None, BitsPerKey: bitsPerKey, PrefixLen: c.PrefixLen},
+		Values: build.ValueOptions{LargeBytes: c.LargeValueBytes, Codec: c.Codec},
 	}
 }
 
-// Recorded returns the options that shape the store's files, for its manifest.
-func (c *Config) Recorded() *manifest.Options {
-	return &manifest.Options{
-		MemtableBytes: c.MemtableBytes,
-		Compress:      c.Compress,
-		BitsPerKey:    c.BitsPerKey,
-		TunedFilters:  c.TunedFilters,
-		RibbonFilters: c.RibbonFilters,
-		PrefixLen:     c.PrefixLen,
-	}
-}
+// Recorded returns a copy of the options that go into the store's manifest.
+func (c *Config) Recorded() *manifest.Options { return new(c.Options) }
 
 func (c *Config) budget() ledger.Budget {
 	if c.ReadOnly {
@@ -72,9 +64,9 @@ func (c *Config) budget() ledger.Budget {
 	return ledger.Budget{Bytes: c.MemoryBytes, MemtableBytes: c.MemtableBytes}
 }
 
-// workers returns how many steps of compactions may run at once. Each has a file open.
+// workers returns how many steps of compactions may run at once. Each has a table and a blob file open.
 func (c *Config) workers() int { return min(runtime.GOMAXPROCS(0), max(c.MaxOpenFiles/8, 2)) }
 
 func (c *Config) openTables() int {
-	return max(c.MaxOpenFiles-otherFiles-max(c.workers(), 2), min(c.MaxOpenFiles, 4))
+	return max(c.MaxOpenFiles-otherFiles-2*max(c.workers(), 2), min(c.MaxOpenFiles, 3))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/wal"
 )
 
@@ -60,7 +61,7 @@ func (e *Engine) keepResuming() {
 		case <-e.life.Done():
 			return
 		}
-		err := e.findLostTable() // a store without one would never open again
+		err := e.findLostData() // a store without one would never open again
 		if err == nil {
 			err = e.resume()
 		}
@@ -118,10 +119,10 @@ func (e *Engine) createLog(previous *commit.Log) (*commit.Log, error) {
 	if previous != nil {
 		header.Previous, header.PreviousBytes = previous.ID, previous.Size()
 	}
-	w, err := wal.Create(e.Dir.FS, e.Dir.LogPath(id), header, wal.Options{Compress: e.Config.Compress})
+	w, err := wal.Create(e.Dir.FS, e.Dir.LogPath(id), header, wal.Options{})
 	if err != nil {
 		e.catalog.Discard(e.Dir.LogPath(id))
 		return nil, err
 	}
-	return &commit.Log{Writer: w, ID: id}, nil
+	return &commit.Log{Writer: w, ID: id, Compress: e.Config.Codec != compress.None}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/commit"
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -19,7 +20,7 @@ func TestAFailureWhoseRefusalWasTakenBackRefusesWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e, err := Open(Config{
 			Dir: "store", FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler),
-			MemoryBytes: 16 << 20, MemtableBytes: 1 << 20, MaxOpenFiles: 100,
+			MemoryBytes: 16 << 20, Options: manifest.Options{MemtableBytes: 1 << 20}, MaxOpenFiles: 100,
 		})
 		require.NoError(t, err)
 		defer func() { require.NoError(t, e.Close()) }()

@@ -29,42 +29,63 @@ type Query struct {
 // included, it returns dst at its old length.
 func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
 	e.noteUse()
-	hash := bloom.Hash(key)
 	for {
 		if err := e.readable(q.At); err != nil {
 			return dst, err
 		}
 		v, seq := e.current()
-		deletes := v.deletes
-		if q.At != nil {
-			seq, deletes = q.At.pin.Seq, q.At.pin.Deletes
+		if v.hasBlobs && q.WantValue {
+			return e.getHoldingFiles(dst, key, q)
 		}
-		deletedBelow := deletes.NewestOver(key) // now, since the value may overwrite key
-		counters := e.reads.stripe(q.trace)
-		lookup := sstable.Lookup{Hash: hash, MaxSeq: seq, WantValue: q.WantValue}
-		out, err := v.search(dst, key, &lookup, counters, q.trace)
-		if err != nil && errors.Is(err, filepool.ErrRetired) {
-			q.trace.restart()
-			continue // a compaction replaced the table meanwhile
+		out, retired, err := e.getIn(v, seq, dst, key, q)
+		if !retired {
+			return out, err
 		}
-		counters.countGet(&lookup)
-		switch {
-		case err != nil:
-			return dst, err
-		case q.At != nil && q.At.closed.Load(): // what it saw may have been dropped since
-			return dst, errs.ErrClosed
-		case !lookup.Found:
-			return dst, errs.ErrNotFound
-		case lookup.Version.Kind == entry.Delete || lookup.Version.Seq < deletedBelow:
-			q.trace.conclude(Deleted)
-			return dst, errs.ErrNotFound
-		case lookup.Version.Expiry != 0 && !lookup.Version.Live(q.now()):
-			q.trace.conclude(Expired)
-			return dst, errs.ErrNotFound
-		}
-		q.Expiry = lookup.Version.Expiry
-		return out, nil
+		q.trace.restart()
 	}
+}
+
+// getHoldingFiles never has to start over. A lookup could not, once a reference has been appended: that may have overwritten key.
+func (e *Engine) getHoldingFiles(dst, key []byte, q *Query) ([]byte, error) {
+	v, seq := e.holdCurrent()
+	defer v.Release()
+	out, _, err := e.getIn(v, seq, dst, key, q)
+	return out, err
+}
+
+// getIn is Get in one view. Retired says that a compaction has replaced a table meanwhile.
+func (e *Engine) getIn(v *view, seq uint64, dst, key []byte, q *Query) (_ []byte, retired bool, _ error) {
+	deletes := v.deletes
+	if q.At != nil {
+		seq, deletes = q.At.pin.Seq, q.At.pin.Deletes
+	}
+	deletedBelow := deletes.NewestOver(key) // now, since the value may overwrite key
+	counters := e.reads.stripe(q.trace)
+	lookup := sstable.Lookup{Hash: bloom.Hash(key), MaxSeq: seq, WantValue: q.WantValue}
+	out, err := v.search(dst, key, &lookup, counters, q.trace)
+	if err != nil && errors.Is(err, filepool.ErrRetired) {
+		return dst, true, err
+	}
+	counters.countGet(&lookup)
+	switch {
+	case err != nil:
+		return dst, false, err
+	case q.At != nil && q.At.closed.Load(): // what it saw may have been dropped since
+		return dst, false, errs.ErrClosed
+	case !lookup.Found:
+		return dst, false, errs.ErrNotFound
+	case lookup.Version.Kind == entry.Delete || lookup.Version.Seq < deletedBelow:
+		q.trace.conclude(Deleted)
+		return dst, false, errs.ErrNotFound
+	case lookup.Version.Expiry != 0 && !lookup.Version.Live(q.now()):
+		q.trace.conclude(Expired)
+		return dst, false, errs.ErrNotFound
+	}
+	q.Expiry = lookup.Version.Expiry
+	if lookup.Version.Kind == entry.Reference && q.WantValue {
+		out, err = v.appendLarge(out[:len(dst)], key, out[len(dst):], counters, q.trace)
+	}
+	return out, false, err
 }
 
 func (q *Query) now() int64 {

@@ -62,6 +62,11 @@ func (e *Engine) GetMany(keys [][]byte, at *Snapshot) ([][]byte, error) {
 				values[first+i] = s.Value
 			}
 		}
+		if v.hasBlobs {
+			if err := v.readLarge(seekers, values[first:], counters); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return values, nil
 }

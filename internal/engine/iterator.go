@@ -19,6 +19,8 @@ type Iterator struct {
 	at         version.Moment
 	overlay    commit.Layer // its Table is nil if there is none
 	runCursors []version.Cursor
+	uncached   bool
+	large      *largeValues
 }
 
 // Scan is the options of an Iterator.
@@ -36,7 +38,7 @@ func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
 		e.upkeep.scanned.Store(true)
 	}
 	e.pin(&it.pin, filesPin)
-	it.engine, it.at, it.Bounds = e, it.pin.Moment, keys.Clone(bounds)
+	it.engine, it.at, it.Bounds, it.uncached = e, it.pin.Moment, keys.Clone(bounds), scan.Uncached
 	if scan.At != nil {
 		it.at = scan.At.pin.Moment
 	}
@@ -48,7 +50,7 @@ func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
 	}
 	err := e.readable(scan.At) // after the pin, so that the view has what the snapshot sees
 	if err == nil {
-		err = it.addSources(it.pin.view, scan.Uncached)
+		err = it.addSources(it.pin.view)
 	}
 	if err != nil {
 		it.Close()
@@ -62,7 +64,7 @@ func (it *Iterator) addMemtable(cursors []entry.Cursor, maxSeq uint64) {
 	}
 }
 
-func (it *Iterator) addSources(v *view, uncached bool) error {
+func (it *Iterator) addSources(v *view) error {
 	seq := it.at.Seq
 	for i := range v.layers {
 		l, maxSeq := &v.layers[i], seq
@@ -82,7 +84,7 @@ func (it *Iterator) addSources(v *view, uncached bool) error {
 			continue
 		}
 		c, totals := &it.runCursors[i], run.Totals()
-		c.Reset(run, from, to, !uncached)
+		c.Reset(run, from, to, !it.uncached)
 		source := merge.Source{Cursor: c, MaxSeq: totals.MaxSeq}
 		if totals.ManyVersions || totals.MaxSeq > seq {
 			source.Cursor = merge.Visible(c, seq)
@@ -116,7 +118,8 @@ func (it *Iterator) mayHold(run version.Run, from, to int) (bool, error) {
 // Close must be called once. It forgets Err, and keeps only its own memory, for the next Iter.
 func (it *Iterator) Close() {
 	it.Iterator.Close()
+	it.large.close()
 	it.engine.unpin(&it.pin)
 	clear(it.Sources)
-	*it = Iterator{Iterator: merge.Iterator{Sources: it.Sources[:0]}, runCursors: it.runCursors[:0]}
+	*it = Iterator{Iterator: merge.Iterator{Sources: it.Sources[:0]}, runCursors: it.runCursors[:0], large: it.large}
 }

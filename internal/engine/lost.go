@@ -31,16 +31,16 @@ func (e *Engine) vitalNames() []string {
 	return names
 }
 
-// findLostTable looks for all tables. The other files can be made again from memory.
-func (e *Engine) findLostTable() error {
+// findLostData looks for all tables and blob files. The other files can be made again from memory.
+func (e *Engine) findLostData() error {
 	state := e.catalog.Hold()
 	defer state.Release()
-	return e.Dir.RequireTables(state.Manifest())
+	return e.Dir.RequireDataFiles(state.Manifest())
 }
 
 // findLostFile looks for all that the next Open will need.
 func (e *Engine) findLostFile() error {
-	if err := e.findLostTable(); err != nil {
+	if err := e.findLostData(); err != nil {
 		return err
 	}
 	names := e.vitalNames()

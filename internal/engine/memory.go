@@ -10,7 +10,7 @@ import (
 func (e *Engine) rebalance() (layerBytes int64) {
 	v := e.view.Load()
 	return e.ledger.Update(ledger.Usage{
-		Tables: v.Totals.MemoryBytes, Memtables: v.memtableBytes(), PinnedMemtables: e.pinnedMemtableBytes(v),
+		Tables: v.Totals.MemoryBytes + v.Blobs.MemoryBytes, Memtables: v.memtableBytes(), PinnedMemtables: e.pinnedMemtableBytes(v),
 	})
 }
 

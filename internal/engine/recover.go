@@ -42,7 +42,7 @@ func (e *Engine) recover() (*contents, error) {
 	}
 	e.catalog = catalog.New(e.catalogConfig(), found.manifest, found.names)
 	e.jobs = jobs.New(e.jobsConfig())
-	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, seq, errs.ErrReadOnly)
+	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, e.Config.LargeValueBytes, seq, errs.ErrReadOnly)
 	for _, l := range found.layers {
 		e.jobs.Frozen(l.Size())
 	}
@@ -84,9 +84,10 @@ func (e *Engine) catalogConfig() catalog.Config {
 }
 
 func (e *Engine) jobsConfig() jobs.Config {
+	options := e.Config.BuildOptions(e.Dir, e.catalog.NewID, 0)
 	return jobs.Config{
 		Catalog: e.catalog, Ledger: e.ledger, Policy: e.Config.Policy(), Ribbon: e.Config.RibbonFilters, Workers: e.Config.workers(),
-		Writer:  &jobs.Tables{Catalog: e.catalog, Build: e.Config.BuildOptions(e.Dir, e.catalog.NewID, 0)},
+		Writer: &jobs.Tables{Catalog: e.catalog, Policy: e.Config.Policy(), Build: options}, Values: options.Values,
 		Horizon: e.pins.horizon, Failed: func(err error) { e.noteError("compact", err) },
 	}
 }

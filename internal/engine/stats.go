@@ -13,6 +13,9 @@ type Stats struct {
 	Gets, BlockReads, CacheHits, PrefixSkips uint64
 	Levels                                   [version.NumLevels]LevelStats
 	RangeDeletes                             int
+	Blobs                                    *version.Blobs
+	// HiddenValueBytes estimates how much of their live bytes no reader can see.
+	HiddenValueBytes int64
 
 	commit.Totals
 	jobs.Stats
@@ -40,6 +43,7 @@ func (e *Engine) Stats() Stats {
 	s := Stats{
 		Totals: e.Commits.Totals(), Stats: e.jobs.Stats(), MemtableBytes: v.memtableBytes(),
 		ManifestBytes: e.catalog.ManifestBytes(), ObsoleteBytes: e.catalog.ObsoleteBytes(),
+		Blobs: v.Blobs, HiddenValueBytes: min(v.Totals.DeadValueBytes, v.Blobs.LiveBytes),
 	}
 	s.Blocked = s.Blocked && !e.Config.ReadOnly
 	s.CacheBytes, s.ResidentBytes = e.cache.Usage()

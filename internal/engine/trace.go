@@ -20,6 +20,7 @@ const (
 	Found
 	Deleted
 	Expired
+	KeptApart
 )
 
 // Trace is the way that one Get took.
@@ -41,7 +42,7 @@ type Step struct {
 // Explain runs a Get, and records its way.
 func (e *Engine) Explain(key []byte) (*Trace, error) {
 	trace := new(Trace)
-	_, err := e.Get(nil, key, &Query{trace: trace})
+	_, err := e.Get(nil, key, &Query{WantValue: true, trace: trace})
 	trace.Found = err == nil
 	if errors.Is(err, errs.ErrNotFound) {
 		err = nil
@@ -68,7 +69,20 @@ func (t *Trace) addTable(r *version.Run, asked *version.Table, outcome Outcome, 
 	t.Steps = append(t.Steps, step)
 }
 
-// conclude says why what the last step found does not count.
+// addBlob follows the step that has found a reference.
+func (t *Trace) addBlob(file *version.Blob, cached bool) {
+	if t == nil {
+		return
+	}
+	t.conclude(KeptApart)
+	step := Step{Level: t.Steps[len(t.Steps)-1].Level, Table: storedir.FileName(file.ID, storedir.BlobSuffix), Outcome: Found}
+	if !cached {
+		step.BlockReads = 1
+	}
+	t.Steps = append(t.Steps, step)
+}
+
+// conclude says why what the last step found is not the value.
 func (t *Trace) conclude(outcome Outcome) {
 	if t != nil {
 		t.Steps[len(t.Steps)-1].Outcome = outcome

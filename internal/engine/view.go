@@ -17,7 +17,9 @@ type view struct {
 	seq     uint64
 	layers  []layer // newest first
 	deletes tombstone.Stack
-	runs    []version.Run // of State, one load nearer
+	// These are of State, one load nearer.
+	runs     []version.Run
+	hasBlobs bool
 	*catalog.State
 }
 
@@ -32,7 +34,7 @@ type layer struct {
 }
 
 func newView(state *catalog.State, layers []layer, seq uint64) *view {
-	v := &view{seq: seq, layers: layers, runs: state.Runs, State: state}
+	v := &view{seq: seq, layers: layers, runs: state.Runs, hasBlobs: len(state.Blobs.All) > 0, State: state}
 	for i := range layers {
 		v.deletes = v.deletes.Over(layers[i].Deletes)
 	}

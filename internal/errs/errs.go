@@ -30,6 +30,11 @@ func Version(file string, got, known uint32) error {
 	return fmt.Errorf("%w: %s has format version %d, and this release reads version %d", ErrFormat, file, got, known)
 }
 
+// BadReference reports an intact entry whose large value is said to lie where none can.
+func BadReference(key []byte) error {
+	return fmt.Errorf("%w: the table entry of key %.80q refers to no value in the store's blob files", ErrCorrupt, key)
+}
+
 // Unknown reports an intact file that needs something which this release lacks, such as "feature 3".
 func Unknown(file, what string) error {
 	return fmt.Errorf("%w: %s uses %s, which this release does not know", ErrFormat, file, what)

@@ -2,12 +2,15 @@ package jobs
 
 import (
 	"path/filepath"
+	"slices"
 	"time"
 )
 
 // Counters is what background work has done, and what it has cost writers.
 type Counters struct {
 	Flushes, Compactions Work
+	// BlobBytes is the part of their bytes that went to blob files.
+	BlobBytes int64
 
 	MemtableSlowdowns, MemtableStops     Stall
 	CompactionSlowdowns, CompactionStops Stall
@@ -36,7 +39,7 @@ func (s *Stall) add(waited time.Duration) { *s = Stall{s.Count + 1, s.Time + wai
 type Stats struct {
 	Counters
 	PendingBytes int64
-	// Damaged names the tables that compaction has set aside for good.
+	// Damaged names the tables and blob files that compaction has set aside for good.
 	Damaged []string
 	// Blocked says that writes will fail until a compaction succeeds, or the store has resumed.
 	Blocked bool
@@ -54,5 +57,11 @@ func (s *Scheduler) Stats() Stats {
 			stats.Damaged = append(stats.Damaged, filepath.Base(a.table.File.Name()))
 		}
 	}
+	for id := range s.collector.damaged {
+		if b, found := v.Blobs.Find(id); found {
+			stats.Damaged = append(stats.Damaged, filepath.Base(b.File.Name()))
+		}
+	}
+	slices.Sort(stats.Damaged)
 	return stats
 }

@@ -13,7 +13,7 @@ import (
 // writersShare of what a lagging compaction clears goes to writers.
 const writersShare = 0.25
 
-// A backlog is work that compaction owes, in bytes of tables.
+// A backlog is work that compaction owes, in bytes of files.
 type backlog struct {
 	room   float64 // what flushes may add before its limit
 	clears float64 // what the work takes away, of which writers always get a share
@@ -40,17 +40,22 @@ func (s *Scheduler) compactionDebts() (debts []pace.Debt) {
 	now := standing{Version: s.config.Catalog.Current().Version, policy: s.policy(), jobs: s.jobs, flushBytes: float64(t.layerBytes) * yield}
 	for _, j := range s.jobs {
 		now.done += j.doneBytes
-		now.left += j.size.Bytes - j.doneBytes
+		now.left += j.workBytes - j.doneBytes
 	}
 	unflushed := float64(t.activeBytes + int64(t.frozen)*t.layerBytes)
-	for _, b := range slices.Concat(now.level0Backlog(), now.levelBacklogs(), now.wasteBacklog()) {
-		debts = append(debts, pace.Debt{
-			RoomBytes:  b.room/yield - unflushed,
-			ShareBytes: writersShare * b.clears / yield,
-			Takes:      t.mergeSpeed.Time(b.work) / time.Duration(max(s.workers, 1)),
-			Elapsed:    time.Since(t.progressed),
-		})
+	add := func(backlogs []backlog, yield float64) {
+		for _, b := range backlogs {
+			debts = append(debts, pace.Debt{
+				RoomBytes:  b.room/yield - unflushed,
+				ShareBytes: writersShare * b.clears / yield,
+				Takes:      t.mergeSpeed.Time(b.work) / time.Duration(max(s.workers, 1)),
+				Elapsed:    time.Since(t.progressed),
+			})
+		}
 	}
+	add(slices.Concat(now.level0Backlog(), now.levelBacklogs(), now.wasteBacklog()), yield)
+	yield += t.blobYield
+	add(now.valueBacklog(s.collector.sweep, float64(t.layerBytes)*yield), yield)
 	return debts
 }
 
@@ -59,7 +64,7 @@ func (s *standing) level0Backlog() []backlog {
 	room := float64(Level0Stop-len(s.Level0)) * s.flushBytes
 	for _, j := range s.jobs {
 		if j.Top == 0 {
-			return []backlog{{room: room, work: j.size.Bytes - j.doneBytes}}
+			return []backlog{{room: room, work: j.workBytes - j.doneBytes}}
 		}
 	}
 	if len(s.Level0) < s.policy.Level0Tables {
@@ -89,4 +94,23 @@ func (s *standing) wasteBacklog() []backlog {
 	// Waste goes only as a job ends, but writers have had their share of the part that is done.
 	work := max(s.Totals.Bytes-s.done, s.left)
 	return []backlog{{room: allowed - waste, clears: waste * float64(work) / float64(work+s.done), work: work}}
+}
+
+// valueBacklog is wasteBacklog for blob files, with the collection under way, if there is one. A flush writes flushBytes to all its files.
+func (s *standing) valueBacklog(sweep *request, flushBytes float64) []backlog {
+	hidden := min(s.Totals.DeadValueBytes, s.Blobs.LiveBytes)
+	live := float64(s.Blobs.LiveBytes - hidden + s.Totals.Bytes - s.Totals.DeadBytes)
+	allowed := pick.MaxValueWaste * max(live, pick.MinStoreFlushes*flushBytes)
+	// Until one starts, the running jobs are in its way.
+	b := backlog{room: allowed - float64(s.Blobs.DeadBytes+hidden), clears: float64(hidden) + flushBytes, work: s.left}
+	if sweep != nil {
+		c := sweep.collection
+		b.room += float64(sweep.movedBytes) // they count as dead, until their files go
+		b.work = max(c.LiveBytes+c.TableBytes-sweep.movedBytes, s.left)
+		b.clears = float64(c.DeadBytes) * min(float64(b.work)/float64(c.LiveBytes+c.TableBytes), 1)
+	}
+	if b.room >= allowed/2 {
+		return nil
+	}
+	return []backlog{b}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/pick"
-	"github.com/tamisdb/tamis/internal/ribbon"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
@@ -20,11 +19,13 @@ const (
 	// A step that is this many times too large is cut inside its tables of the target level.
 	wideStep = 4
 
-	// What a step takes in memory: for each key until its table is finished, for each run that it reads, and to write.
-	hashBytes    = 8
+	// What a step takes in memory: for each run that it reads, and to write.
 	readingBytes = 72 << 10
 	writingBytes = 512 << 10
 	minTableKeys = 256
+
+	// A step moves about this many blob files' worth of values, at most.
+	blobsPerStep = 2
 )
 
 // A Step is the part of a job that lies in a range of keys.
@@ -32,7 +33,7 @@ type Step struct {
 	Range entry.Range
 	// Replaced is the tables of the target level that go when the step lands.
 	Replaced   []*version.Table
-	InputBytes int64       // an estimate
+	InputBytes int64       // an estimate, of tables
 	Limit      build.Limit // of each new table
 
 	memoryBytes int64
@@ -41,7 +42,7 @@ type Step struct {
 
 	// Under job.landing.
 	written, landed bool
-	outputs         []*version.Table // in between
+	output          Output // in between
 }
 
 // A mark says that some bytes of input start at a key.
@@ -51,14 +52,12 @@ type mark struct {
 	table *version.Table // set if they are a whole table of the target level
 }
 
-// divide cuts a job into steps that each write about one table, and fit in a share of jobBytes of memory.
-func divide(plan *pick.Plan, w Writer, jobBytes int64) []*Step {
+// divide cuts a job into steps that each write about one table and a few blob files
+// of that size, and fit in a share of jobBytes of memory.
+func divide(plan *pick.Plan, w Writer, jobBytes, blobBytes int64) []*Step {
 	size := plan.Size()
 	entryBytes := float64(size.Bytes) / float64(max(size.Keys, 1))
-	keyBytes := int64(hashBytes)
-	if plan.Ribbon {
-		keyBytes += ribbon.BuildBytes
-	}
+	keyBytes := build.KeyBytes(plan.Ribbon)
 	tableKeys := max(jobBytes/3/keyBytes, minTableKeys)
 	tableBytes := min(float64(plan.TableBytes), float64(tableKeys)*entryBytes/slack)
 	surviving := 1.0
@@ -68,13 +67,16 @@ func divide(plan *pick.Plan, w Writer, jobBytes int64) []*Step {
 
 	runs := countRuns(&plan.Inputs)
 	stepBytes := min(tableBytes/surviving, float64(size.Bytes)*slack)
+	if plan.MovedBytes > 0 {
+		stepBytes = min(stepBytes, float64(size.Bytes)*float64(blobsPerStep*blobBytes)/float64(plan.MovedBytes))
+	}
 	steps := cutter{w, int64(stepBytes / slack), stepBytes / float64(marksPerStep*runs)}.steps(plan)
 	for _, step := range steps {
 		expected := float64(step.InputBytes) * surviving
 		evenBytes := expected / max(math.Round(expected/tableBytes), 1)
 		step.Limit = build.Limit{Bytes: int64(slack*max(evenBytes, tableBytes)) + 1, Entries: tableKeys}
 		keys := min(int64(float64(min(step.Limit.Bytes, step.InputBytes))/entryBytes), tableKeys)
-		step.memoryBytes = keys*keyBytes + min(int64(runs)*readingBytes+writingBytes, step.InputBytes) + 1
+		step.memoryBytes = keys*keyBytes + min(int64(runs)*readingBytes+writingBytes, step.InputBytes+plan.MovedBytes) + 1
 	}
 	return steps
 }

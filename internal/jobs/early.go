@@ -56,7 +56,8 @@ func (s *Scheduler) WorthFlushing(u *Unflushed) bool {
 	state := s.config.Catalog.Hold()
 	defer state.Release()
 	isWorth := func(wasteBytes int64, r entry.Range) bool {
-		rewritten := max(state.SizeWithin(r).Bytes-wasteBytes, 0)
+		size := state.SizeWithin(r)
+		rewritten := max(size.Bytes+size.ValueBytes-wasteBytes, 0)
 		return policy.SpaceScore(wasteBytes, rewritten+flushCostBytes+patience*u.RecentBytes) >= 1
 	}
 
@@ -74,12 +75,13 @@ func (s *Scheduler) WorthFlushing(u *Unflushed) bool {
 	if !shadow.FindBounds() {
 		return false
 	}
-	waste := shadow.HiddenBytes(state.Runs, earlySamples)
+	waste := shadow.HiddenBytes(state.Runs, earlySamples) + shadow.HiddenValueBytes(state.Runs, earlySamples)
 	if waste > 0 || u.HasDead {
 		waste += max(u.LogBytes-freeLogBytes, 0)
 	}
 	// The merge that follows frees what is dead already, too. That counts only as far
 	// as the memtable matches it, or dead data that cannot go would bring on flush after flush.
-	waste += min(state.SizeWithin(shadow.Bounds).DeadBytes, waste)
+	within := state.SizeWithin(shadow.Bounds)
+	waste += min(within.DeadBytes+within.DeadValueBytes+state.Blobs.DeadBytes, waste)
 	return isWorth(waste, shadow.Bounds)
 }

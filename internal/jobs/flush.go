@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/pick"
 	"github.com/tamisdb/tamis/internal/tombstone"
@@ -42,14 +43,16 @@ func (s *Scheduler) Flush(m *Memtable) error {
 	s.mu.Unlock()
 
 	edit := catalog.Edit{Edit: version.Edit{Flushed: m.Seq, Deletes: m.Deletes}, SetsLog: true, Log: m.NextLog}
-	var tables []*version.Table
+	var output Output
 	place := &pick.Claim{Span: m.Span}
 	if m.Keys > 0 {
 		plan := picker.PlaceFlush(m.Span, m.Bytes, uint64(m.Keys))
 		v := s.config.Catalog.Published().Version
 		horizon := s.config.Horizon()
 		var err error
-		tables, err = s.config.Writer.Flush(plan, m, v, &horizon)
+		s.config.Ledger.SetFlushBytes(int64(m.Keys)*build.KeyBytes(plan.Ribbon) + build.CodecBytes(s.config.Values.Codec))
+		output, err = s.config.Writer.Flush(plan, m, v, &horizon)
+		s.config.Ledger.SetFlushBytes(0)
 		if err != nil {
 			return fmt.Errorf("flush: %w", err)
 		}
@@ -57,21 +60,21 @@ func (s *Scheduler) Flush(m *Memtable) error {
 			defer s.mu.Update(func() { s.endClaim(place) })
 		}
 	}
-	for _, t := range tables {
+	for _, t := range output.Tables {
 		t.Vintage = vintage
 	}
-	edit.Added[place.Target] = tables
+	edit.Added[place.Target], edit.Blobs = output.Tables, output.Blobs
 	if err := s.config.Catalog.Install(&edit); err != nil {
 		return err
 	}
 	s.mu.Update(func() {
-		written := version.SizeOf(tables).Bytes
 		landed := assessment{deletes: []tombstone.Set{m.Deletes}}
 		if m.Keys > 0 {
-			s.counters.Flushes.add(written, time.Since(start))
+			s.counters.Flushes.add(output.bytes(), time.Since(start))
+			s.counters.BlobBytes += output.blobBytes()
 			landed.claims = []pick.Claim{{Span: m.Span, Top: place.Target, Target: place.Target}}
 		}
-		s.throttle.flushed(m.Bytes, written)
+		s.throttle.flushed(m.Bytes, &output)
 		s.assessor.ask(&landed)
 		s.poke()
 	})

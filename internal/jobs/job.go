@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/pick"
@@ -21,16 +22,19 @@ import (
 // over them has landed. Until then they hide their own copies, which does no harm.
 type job struct {
 	*pick.Plan
-	ctx    context.Context
-	cancel context.CancelFunc
-	size   version.Size
+	request *request // that it is for, or nil
+	ctx     context.Context
+	cancel  context.CancelFunc
+	// workBytes is its inputs, and the values that it moves.
+	workBytes int64
 
 	// Under Scheduler.mu.
-	steps     []*Step // nil until a worker has divided the job
-	started   int     // steps
-	workers   int
-	doneBytes int64
-	err       error
+	steps      []*Step // nil until a worker has divided the job
+	started    int     // steps
+	workers    int
+	doneBytes  int64 // of workBytes
+	leftValues bool  // that it could not read
+	err        error
 
 	landing monitor.Turnstile
 	landed  int            // the steps before this one all have
@@ -38,7 +42,7 @@ type job struct {
 }
 
 func (s *Scheduler) addJob(ctx context.Context, plan *pick.Plan) *job {
-	j := &job{Plan: plan, size: plan.Size(), landing: monitor.NewTurnstile(), upper: plan.Inputs}
+	j := &job{Plan: plan, workBytes: plan.Size().Bytes + plan.MovedBytes, landing: monitor.NewTurnstile(), upper: plan.Inputs}
 	j.upper[plan.Target] = nil
 	j.ctx, j.cancel = context.WithCancel(ctx)
 	if len(s.jobs) == 0 {
@@ -67,7 +71,7 @@ func (s *Scheduler) startStep(j *job) bool {
 	work, memory := func() error { return s.prepare(j) }, int64(0)
 	if j.steps != nil {
 		step, vintage := j.steps[j.started], s.vintage
-		work, memory = func() error { return s.runStep(j, step, vintage) }, step.memoryBytes
+		work, memory = func() error { return s.runStep(j, step, vintage) }, step.memoryBytes+build.CodecBytes(s.config.Values.Codec)
 		if !s.config.Ledger.Reserve(memory) {
 			return false
 		}
@@ -99,7 +103,8 @@ func (s *Scheduler) prepare(j *job) (err error) {
 		edit.Added[j.Target] = j.Inputs[j.Top]
 		err = s.config.Catalog.Install(&catalog.Edit{Edit: edit})
 	} else {
-		steps = divide(j.Plan, s.config.Writer, s.config.Ledger.JobBytes())
+		blobBytes := s.config.Policy.BlobBytesIn(s.config.Catalog.Current().Blobs.Bytes)
+		steps = divide(j.Plan, s.config.Writer, s.config.Ledger.JobBytes(), blobBytes)
 	}
 	s.mu.Update(func() { j.steps = steps })
 	return err
@@ -110,33 +115,36 @@ func (s *Scheduler) runStep(j *job, step *Step, vintage uint64) error {
 	// The version comes first, so that the horizon has every snapshot that is older than it.
 	v := s.config.Catalog.Published().Version
 	horizon := s.config.Horizon()
-	outputs, err := s.config.Writer.Merge(j.ctx, j.Plan, step, v, &horizon)
+	output, err := s.config.Writer.Merge(j.ctx, j.Plan, step, v, &horizon)
 	if err != nil {
 		return err
 	}
-	for _, t := range outputs {
+	for _, t := range output.Tables {
 		t.Vintage = vintage
 	}
-	if err := s.land(j, step, outputs); err != nil {
+	if err := s.land(j, step, output); err != nil {
 		return err
 	}
 	s.config.Catalog.Sweep() // before the next step takes more of the disk
 	took := time.Since(start)
+	workBytes := int64(float64(step.InputBytes) * float64(j.workBytes) / float64(j.workBytes-j.MovedBytes))
 	s.mu.Update(func() {
-		j.doneBytes += step.InputBytes
-		s.counters.Compactions.Bytes += version.SizeOf(outputs).Bytes
+		j.doneBytes += workBytes
+		s.counters.Compactions.Bytes += output.bytes()
 		s.counters.Compactions.Time += took
-		s.throttle.mergeSpeed.Record(step.InputBytes, took)
+		s.counters.BlobBytes += output.blobBytes()
+		s.noteMoved(j, &output)
+		s.throttle.mergeSpeed.Record(workBytes, took)
 		s.throttle.progressed = time.Now()
 	})
 	return nil
 }
 
 // land installs the tables of a step's group, if that step is the last of them to be written.
-func (s *Scheduler) land(j *job, step *Step, outputs []*version.Table) error {
+func (s *Scheduler) land(j *job, step *Step, output Output) error {
 	j.landing.Lock()
 	defer j.landing.Unlock()
-	step.written, step.outputs = true, outputs
+	step.written, step.output = true, output
 	if slices.ContainsFunc(step.group, func(member *Step) bool { return !member.written }) {
 		return nil
 	}
@@ -152,8 +160,9 @@ func (s *Scheduler) land(j *job, step *Step, outputs []*version.Table) error {
 	}
 	for _, member := range step.group {
 		edit.Removed[j.Target] = append(edit.Removed[j.Target], member.Replaced...)
-		edit.Added[j.Target] = append(edit.Added[j.Target], member.outputs...)
-		member.outputs = nil // they are the catalog's now, even if the edit fails
+		edit.Added[j.Target] = append(edit.Added[j.Target], member.output.Tables...)
+		edit.Blobs = append(edit.Blobs, member.output.Blobs...)
+		member.output = Output{} // the files are the catalog's now, even if the edit fails
 	}
 	if err := s.config.Catalog.Install(&edit); err != nil {
 		return err
@@ -205,24 +214,24 @@ func (s *Scheduler) end(j *job) {
 	case j.err != nil:
 		s.noteTrouble(j.err)
 	case finished:
-		s.trouble.delay = 0
+		if !j.leftValues {
+			s.trouble.delay = 0
+		}
 		if !j.Move {
 			s.counters.Compactions.Count++
 		}
 	}
-	for _, r := range s.requests {
-		if r.job == j {
-			r.job, r.err = nil, cmp.Or(r.err, j.err)
-		}
+	if r := j.request; r != nil {
+		r.job, r.err = nil, cmp.Or(r.err, j.err)
 	}
 	s.agenda.ClaimEnded(j.Claim)
 	s.assessor.ask(&assessment{claims: []pick.Claim{j.Claim}})
 }
 
-// discardUnlanded gives up the tables that wait for the rest of their group. The job has no worker left.
+// discardUnlanded gives up the files that wait for the rest of their group. The job has no worker left.
 func (s *Scheduler) discardUnlanded(j *job) {
 	for _, step := range j.steps {
-		s.config.Catalog.DiscardTables(step.outputs)
-		step.outputs = nil
+		s.config.Catalog.DiscardOpened(step.output.Tables, step.output.Blobs)
+		step.output = Output{}
 	}
 }

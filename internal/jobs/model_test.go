@@ -160,17 +160,17 @@ func runsOf(levels *version.Levels) [][]*version.Table {
 }
 
 // Flush implements Writer. The memtable's Keys is its number of writes.
-func (m *model) Flush(plan *pick.Plan, mem *Memtable, v *version.Version, _ *version.Horizon) ([]*version.Table, error) {
+func (m *model) Flush(plan *pick.Plan, mem *Memtable, v *version.Version, _ *version.Horizon) (Output, error) {
 	pieces := []piece{{0, m.keys, mem.Seq - uint64(mem.Keys), mem.Seq}}
 	took := seconds(m.keysIn(pieces) * storedEntryBytes / m.flushSpeed)
 	return m.write(context.Background(), [][]piece{pieces}, plan, v.Runs, took)
 }
 
 // Merge implements Writer.
-func (m *model) Merge(ctx context.Context, plan *pick.Plan, step *Step, v *version.Version, _ *version.Horizon) ([]*version.Table, error) {
+func (m *model) Merge(ctx context.Context, plan *pick.Plan, step *Step, v *version.Version, _ *version.Horizon) (Output, error) {
 	if m.beforeMerge != nil {
 		if err := m.beforeMerge(ctx, plan, step); err != nil {
-			return nil, err
+			return Output{}, err
 		}
 	}
 	var merged []piece
@@ -218,18 +218,19 @@ func (m *model) cut(pieces []piece, limit build.Limit, cuts [][]byte) (tables []
 }
 
 // write takes the disk space at once, and then the time.
-func (m *model) write(ctx context.Context, contents [][]piece, plan *pick.Plan, beneath []version.Run, took time.Duration) (tables []*version.Table, err error) {
+func (m *model) write(ctx context.Context, contents [][]piece, plan *pick.Plan, beneath []version.Run, took time.Duration) (Output, error) {
+	var tables []*version.Table
 	for _, pieces := range contents {
 		tables = append(tables, m.create(pieces, plan.BitsPerKey, beneath))
 	}
 	select {
 	case <-time.After(took + time.Duration(len(tables))*tableTime):
-		return tables, nil
+		return Output{Tables: tables}, nil
 	case <-ctx.Done():
 		for _, t := range tables {
 			_ = m.Remove(t.File.Name()) // never fails for a table
 		}
-		return nil, context.Cause(ctx)
+		return Output{}, context.Cause(ctx)
 	}
 }
 

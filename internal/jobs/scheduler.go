@@ -12,7 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/catalog"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/ledger"
 	"github.com/tamisdb/tamis/internal/monitor"
@@ -41,6 +43,8 @@ type Config struct {
 	Policy pick.Policy
 	// Ribbon gives the last level Ribbon filters.
 	Ribbon bool
+	// Values says how large values are to be stored. Its codec is that of the last level too.
+	Values build.ValueOptions
 	// Workers is how many steps of compactions may run at once.
 	Workers int
 	Horizon func() version.Horizon
@@ -77,15 +81,17 @@ type Scheduler struct {
 	requests []*request
 	vintage  uint64 // how many requests there have been
 
-	trouble  trouble
-	throttle throttle
-	counters Counters
+	collector collector
+	trouble   trouble
+	throttle  throttle
+	counters  Counters
 }
 
 // New returns a scheduler that can flush, and does nothing else before Start.
 func New(config Config) *Scheduler {
 	s := &Scheduler{config: config, dispatchDue: monitor.NewBell()}
 	s.assessor.due = monitor.NewBell()
+	s.collector.stuck, s.collector.damaged = map[uint64]int64{}, map[uint64]bool{}
 	s.life, s.endLife = context.WithCancelCause(context.Background())
 	return s
 }
@@ -190,7 +196,7 @@ func (s *Scheduler) policy() pick.Policy {
 
 func (s *Scheduler) picker() *pick.Picker {
 	p := pick.New(s.config.Catalog.Current().Version, s.policy())
-	p.Ribbon = s.config.Ribbon
+	p.Ribbon, p.Zstd = s.config.Ribbon, s.config.Values.Codec == compress.Zstd
 	for _, j := range s.jobs {
 		p.Claims = append(p.Claims, j.Claim)
 	}
@@ -273,21 +279,39 @@ func (s *Scheduler) nextInLine() (next *job, above int) {
 // startJob claims the inputs of a job that starts above some level, if there is one. More is as in Agenda.Next.
 func (s *Scheduler) startJob(above int) (started *job, more bool) {
 	p := s.picker()
+	s.reviewCollection(p)
 	for _, r := range s.requests {
-		plan, unfinished := s.planRequest(r, p)
-		if plan != nil {
-			r.job = s.addJob(r.ctx, plan)
-			return r.job, false
+		started, unfinished := s.startFor(r, p)
+		if started != nil {
+			return started, false
 		}
 		more = more || unfinished
 	}
 	if s.trouble.paused {
 		return nil, more
 	}
-	plan, unfinished := s.agenda.Next(p, above)
-	if plan == nil {
-		return nil, more || unfinished
+	// Collections and the agenda take turns, so that neither starves the other.
+	sources := []func(*pick.Picker, int) (*job, bool){s.startCollecting, s.startFromAgenda}
+	if s.collector.sweep == nil && s.collector.yields {
+		slices.Reverse(sources)
 	}
+	for _, start := range sources {
+		started, unfinished := start(p, above)
+		if started != nil {
+			return started, false
+		}
+		more = more || unfinished
+	}
+	return nil, more
+}
+
+func (s *Scheduler) startFromAgenda(p *pick.Picker, above int) (started *job, more bool) {
+	plan, more := s.agenda.Next(p, above)
+	if plan == nil {
+		return nil, more
+	}
+	s.collector.yields = false
+	p.AddMoves(plan, s.collector.passing(), s.collector.mayMove)
 	return s.addJob(s.life, plan), false
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/pace"
+	"github.com/tamisdb/tamis/internal/version"
 )
 
 const (
@@ -27,8 +28,8 @@ type throttle struct {
 	frozenBytes int64
 	frozenAt    time.Time
 	flushSpeed  pace.Meter
-	// flushYield is a flush's table bytes for each byte of memtable.
-	flushYield float64
+	// For each byte of memtable, a flush writes flushYield to its table, and blobYield to blob files.
+	flushYield, blobYield float64
 
 	mergeSpeed pace.Meter // of one worker
 	progressed time.Time  // when the last step landed
@@ -36,14 +37,16 @@ type throttle struct {
 
 func (t *throttle) heldBackLately() bool { return time.Since(t.heldBack) < time.Second }
 
-func (t *throttle) flushed(memtableBytes, tableBytes int64) {
+func (t *throttle) flushed(memtableBytes int64, output *Output) {
+	tableBytes := version.SizeOf(output.Tables).Bytes
 	t.frozen--
 	if memtableBytes > t.layerBytes/2 && tableBytes > 0 { // a small one tells little
 		t.flushSpeed.Record(memtableBytes, time.Since(t.frozenAt))
 		if t.mergeSpeed == (pace.Meter{}) { // a merge writes tables as a flush does
-			t.mergeSpeed.Record(tableBytes, time.Since(t.frozenAt))
+			t.mergeSpeed.Record(output.bytes(), time.Since(t.frozenAt))
 		}
 		t.flushYield = float64(tableBytes) / float64(memtableBytes)
+		t.blobYield = float64(output.blobBytes()) / float64(memtableBytes)
 	}
 }
 

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -42,22 +43,44 @@ func (t *trouble) knownDamaged(table *version.Table) bool {
 	return slices.ContainsFunc(t.setAside, func(a setAside) bool { return a.damaged && a.table.ID == table.ID })
 }
 
+func isDamage(err error) bool {
+	return errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrFormat)
+}
+
 func (s *Scheduler) noteTrouble(err error) {
 	t := &s.trouble
-	t.count++
-	t.last, t.failedAt = err, time.Now()
-	s.config.Failed(err)
-	s.poke()
-
 	unread, blamesTable := errors.AsType[*ReadError](err)
-	damaged := blamesTable && (errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrFormat))
+	damaged := blamesTable && isDamage(err)
+	s.report(err, !damaged)
 	if blamesTable {
 		t.setAside = slices.DeleteFunc(t.setAside, func(a setAside) bool { return a.table.ID == unread.Table.ID })
 		t.setAside = append(t.setAside, setAside{unread.Table, damaged})
 	} else {
 		t.paused = true
 	}
-	if !damaged && t.retryAt.IsZero() { // all failures of one round count as one
+}
+
+// noteUnreadValue is for a value that a job has left in its blob file. That holds up no other job.
+func (s *Scheduler) noteUnreadValue(file uint64, err error) {
+	known := s.collector.damaged[file]
+	if isDamage(err) {
+		s.collector.damaged[file] = true
+	}
+	err = fmt.Errorf("move a large value: %w", err)
+	if known {
+		s.trouble.last = err
+	} else {
+		s.report(err, !isDamage(err))
+	}
+}
+
+func (s *Scheduler) report(err error, retry bool) {
+	t := &s.trouble
+	t.count++
+	t.last, t.failedAt = err, time.Now()
+	s.config.Failed(err)
+	s.poke()
+	if retry && t.retryAt.IsZero() { // all failures of one round count as one
 		t.delay = min(max(2*t.delay, minRetryTime), maxRetryTime)
 		t.retryAt = t.failedAt.Add(t.delay)
 	}
@@ -84,6 +107,7 @@ func (s *Scheduler) retryIfDue() time.Duration {
 	}
 	t.setAside = slices.DeleteFunc(t.setAside, func(a setAside) bool { return !a.damaged })
 	t.paused, t.retryAt = false, time.Time{}
+	s.collector.retry()
 	s.reviewAll()
 	return 0
 }

@@ -70,10 +70,11 @@ type Ledger struct {
 	budget Budget
 	cache  Cache
 
-	mu       sync.Mutex
-	usage    Usage
-	jobBytes int64
-	closed   bool
+	mu         sync.Mutex
+	usage      Usage
+	jobBytes   int64
+	flushBytes int64
+	closed     bool
 }
 
 // New returns a ledger in which nothing is used yet.
@@ -110,6 +111,14 @@ func (l *Ledger) Release(bytes int64) {
 	l.apply()
 }
 
+// SetFlushBytes says what the running flush takes. That can never wait, and keeps no job from starting.
+func (l *Ledger) SetFlushBytes(bytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flushBytes = bytes
+	l.apply()
+}
+
 // Close empties the cache for good.
 func (l *Ledger) Close() {
 	l.mu.Lock()
@@ -119,7 +128,7 @@ func (l *Ledger) Close() {
 }
 
 func (l *Ledger) apply() Shares {
-	shares := l.budget.Share(l.usage, l.jobBytes)
+	shares := l.budget.Share(l.usage, l.jobBytes+l.flushBytes)
 	if !l.closed {
 		l.cache.Resize(shares.CacheBytes, shares.ResidentBytes)
 	}

@@ -14,7 +14,9 @@ type Edit struct {
 	Removed []Placement
 	// Added has new tables, and those that move, which are in Removed too. Each
 	// one that is added to level 0 becomes its newest.
-	Added   []Addition
+	Added []Addition
+	// Blobs is new blob files. One leaves with the last table that refers to it.
+	Blobs   []Blob
 	Deletes []tombstone.Fragment // laid over the set; none is newer than Seq
 	Retired []entry.Range        // taken out of the set; none is empty
 	// Unknown is as in a Manifest. Its fields replace all of the manifest's that have their tags.
@@ -43,6 +45,9 @@ func (e *Edit) Append(dst []byte) []byte {
 	for i := range e.Added {
 		enc.tableField(e.Added[i].Level, &e.Added[i].Table)
 	}
+	for i := range e.Blobs {
+		enc.blobField(&e.Blobs[i])
+	}
 	for _, f := range e.Deletes {
 		enc.deleteField(f)
 	}
@@ -64,6 +69,8 @@ func DecodeEdit(data []byte, name string, offset int64) (*Edit, error) {
 			e.Removed = append(e.Removed, p.removedField(f.Value))
 		case tagTable:
 			e.Added = append(e.Added, p.tableField(f.Value))
+		case tagBlob:
+			e.Blobs = append(e.Blobs, p.blobField(f.Value))
 		case tagDelete:
 			e.Deletes = append(e.Deletes, p.deleteField(f.Value, e.Seq))
 		case tagRetired:

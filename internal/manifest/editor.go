@@ -16,7 +16,7 @@ import (
 //
 // Its errors say what is impossible, and the caller adds where it read that.
 type Editor struct {
-	m        Manifest // but for Levels and Unknown
+	m        Manifest // but for Levels and Unknown; its Blobs has those that have left too
 	tables   map[uint64]placedTable
 	arrivals int
 	unknown  map[codec.Tag][]byte
@@ -31,6 +31,7 @@ type placedTable struct {
 // NewEditor starts from a snapshot, which it does not change.
 func NewEditor(snapshot *Manifest) *Editor {
 	e := &Editor{m: *snapshot, tables: map[uint64]placedTable{}, unknown: groupByTag(snapshot.Unknown)}
+	e.m.Blobs = slices.Clone(snapshot.Blobs)
 	for level, tables := range snapshot.Levels {
 		for i := range slices.Backward(tables) {
 			e.place(level, &tables[i])
@@ -64,6 +65,7 @@ func (e *Editor) Apply(edit *Edit) error {
 		}
 		e.place(added.Level, &added.Table)
 	}
+	e.m.Blobs = append(e.m.Blobs, edit.Blobs...)
 	for _, f := range edit.Deletes {
 		e.m.Deletes = e.m.Deletes.With(f)
 	}
@@ -81,6 +83,7 @@ func (e *Editor) Result() (*Manifest, error) {
 	for _, t := range slices.SortedFunc(maps.Values(e.tables), comparePlaces) {
 		m.Levels[t.level] = append(m.Levels[t.level], *t.Table)
 	}
+	m.Blobs = e.usedBlobs()
 	m.Unknown = nil
 	for _, tag := range slices.Sorted(maps.Keys(e.unknown)) {
 		m.Unknown = append(m.Unknown, e.unknown[tag]...)
@@ -89,6 +92,22 @@ func (e *Editor) Result() (*Manifest, error) {
 		return nil, err
 	}
 	return &m, nil
+}
+
+func (e *Editor) usedBlobs() (blobs []Blob) {
+	used := map[uint64]bool{}
+	for _, t := range e.tables {
+		for _, use := range t.Values.Uses {
+			used[use.File] = true
+		}
+	}
+	for _, b := range e.m.Blobs {
+		if used[b.ID] {
+			blobs = append(blobs, b)
+		}
+	}
+	SortBlobs(blobs)
+	return blobs
 }
 
 // comparePlaces orders tables as a manifest lists them.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
@@ -20,13 +21,17 @@ const (
 	tagOptions codec.Tag = 5 // only in a snapshot
 	tagRemoved codec.Tag = 7 // only in an edit
 	tagRetired codec.Tag = 9 // only in an edit
+	tagBlob    codec.Tag = 11
 )
 
-// The numbers of the codecs and filter policies in recorded options.
+// The tags of a table's own fields.
 const (
-	codecNone   = 0
-	codecSnappy = 1
+	tagValues codec.Tag = 1
+	tagZstd   codec.Tag = 2
+)
 
+// The numbers of the filter policies in recorded options.
+const (
 	policyUniform = 0
 	policyTuned   = 1
 	policyRibbon  = 2
@@ -67,6 +72,12 @@ func (e *encoder) tableField(level int, t *Table) {
 	} else {
 		e.bytes(t.Identity[:])
 	}
+	if len(t.Values.Uses) > 0 || t.Values.ShadowedBytes > 0 {
+		e.value = codec.AppendField(e.value, tagValues, t.Values.append(e.summary[:0]))
+	}
+	if t.Zstd {
+		e.value = codec.AppendField(e.value, tagZstd, nil)
+	}
 	e.value = append(e.value, t.Unknown...)
 	e.endField(tagTable)
 }
@@ -78,17 +89,14 @@ func (e *encoder) deleteField(f tombstone.Fragment) {
 }
 
 func (e *encoder) optionsField(o *Options) {
-	var compression, policy uint64 = codecNone, policyUniform
-	if o.Compress {
-		compression = codecSnappy
-	}
+	var policy uint64 = policyUniform
 	switch {
 	case o.RibbonFilters:
 		policy = policyRibbon
 	case o.TunedFilters:
 		policy = policyTuned
 	}
-	e.uints(uint64(o.MemtableBytes), compression, policy, math.Float64bits(o.BitsPerKey), uint64(o.PrefixLen))
+	e.uints(uint64(o.MemtableBytes), uint64(o.Codec), policy, math.Float64bits(o.BitsPerKey), uint64(o.PrefixLen), uint64(o.LargeValueBytes))
 	e.endField(tagOptions)
 }
 
@@ -139,7 +147,14 @@ func (p *parser) tableField(value []byte) Addition {
 	}
 	copy(a.Identity[:], identity)
 	for f := range d.Fields() {
-		a.Unknown = p.skip(a.Unknown, f)
+		switch f.Tag {
+		case tagValues:
+			a.Values = p.valuesField(f.Value)
+		case tagZstd:
+			a.Zstd = true
+		default:
+			a.Unknown = p.skip(a.Unknown, f)
+		}
 	}
 	p.finish(d)
 	return a
@@ -154,25 +169,29 @@ func (p *parser) deleteField(value []byte, lastSeq uint64) tombstone.Fragment {
 
 func (p *parser) optionsField(value []byte) *Options {
 	d := &codec.Decoder{Rest: value}
-	o := &Options{MemtableBytes: d.Int64()}
-	compression := d.Uint()
+	o := &Options{MemtableBytes: d.Int64(), Codec: p.codec(d)}
 	policy := d.Uint()
 	o.BitsPerKey = math.Float64frombits(d.Uint())
 	o.PrefixLen = int(d.AtMost(math.MaxInt32))
+	o.LargeValueBytes = int(d.AtMost(math.MaxInt32))
 	p.finish(d)
 
-	if compression > codecSnappy {
-		p.refuse("codec", compression)
-	}
 	if policy > policyRibbon {
 		p.refuse("filter policy", policy)
 	}
 	if o.BitsPerKey < 0 || math.IsNaN(o.BitsPerKey) || math.IsInf(o.BitsPerKey, 0) {
 		p.malformed = true
 	}
-	o.Compress = compression == codecSnappy
 	o.TunedFilters, o.RibbonFilters = policy != policyUniform, policy == policyRibbon
 	return o
+}
+
+func (p *parser) codec(d *codec.Decoder) compress.Codec {
+	number := d.Uint()
+	if number > uint64(compress.Zstd) {
+		p.refuse("codec", number)
+	}
+	return compress.Codec(number)
 }
 
 func decodeLevel(d *codec.Decoder) int { return int(d.AtMost(NumLevels - 1)) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/sstable"
@@ -29,6 +30,7 @@ type Manifest struct {
 	Options *Options
 	// Level 0 is newest first. The others are in key order, and do not overlap.
 	Levels  [NumLevels][]Table
+	Blobs   []Blob // by number; some table refers to each
 	Deletes tombstone.Set
 	// Unknown is the fields of a later release that this one may skip, as they were
 	// stored. Whoever writes the store's next manifest passes them on.
@@ -40,11 +42,13 @@ type Manifest struct {
 // Options is those of a store's options that shape its files.
 type Options struct {
 	MemtableBytes int64
-	Compress      bool
+	Codec         compress.Codec
 	BitsPerKey    float64 // 0: no filters
 	TunedFilters  bool
 	RibbonFilters bool // in the last level; they are tuned too
 	PrefixLen     int
+	// LargeValueBytes is the length from which a value goes to a blob file; 0: none does.
+	LargeValueBytes int
 }
 
 // Clamped returns the nearest options that this release can write with. A later
@@ -68,6 +72,8 @@ type Table struct {
 	// Identity is zero for a table of format 1.
 	Identity sstable.Identity
 	sstable.Info
+	Values Values
+	Zstd   bool // it was written with that codec
 	// Unknown is like the manifest's, and stays with the table for as long as it lives.
 	Unknown []byte
 }

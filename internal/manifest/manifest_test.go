@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
@@ -23,6 +24,10 @@ var envelope = codec.Envelope{Magic: "TamisMan", Version: 2}
 
 func table(id uint64, smallest, largest string) manifest.Table {
 	return manifest.Table{ID: id, Bytes: 5000, Info: sstable.Info{Smallest: []byte(smallest), Largest: []byte(largest), Blocks: 1}}
+}
+
+func blobFile(id uint64) manifest.Blob {
+	return manifest.Blob{ID: id, Bytes: 6000, Values: 46, Codec: compress.Snappy, Shortest: 47, Smallest: []byte("a"), Largest: []byte("b")}
 }
 
 func fragment(start, end string, seq uint64) tombstone.Fragment {
@@ -50,7 +55,14 @@ func sampleOfFormat1() *manifest.Manifest {
 func sample() *manifest.Manifest {
 	m := sampleOfFormat1()
 	m.Edits, m.Unknown = 151, slices.Concat(field(1000, "one"), field(1000, "two"), field(1002, "kept"))
-	m.Options = &manifest.Options{MemtableBytes: 1 << 20, Compress: true, BitsPerKey: 9.5, PrefixLen: 39}
+	m.Options = &manifest.Options{MemtableBytes: 1 << 20, Codec: compress.Zstd, BitsPerKey: 9.5, PrefixLen: 39, LargeValueBytes: 40}
+	m.Blobs = []manifest.Blob{blobFile(4), blobFile(5)}
+	m.Blobs[1].Unknown = field(1000, "of a blob file")
+	m.Levels[6][1].Zstd = true
+	m.Levels[6][1].Values = manifest.Values{
+		Uses: []manifest.Use{{File: 4, Bytes: 100}, {File: 5, Bytes: 200}}, ShadowedBytes: 41,
+		Samples: []manifest.Sample{{Key: []byte("a"), Seq: 42, Expiry: 43, Bytes: 130, Before: 44, Own: 45}, {Key: []byte("b"), Bytes: 170, Own: 170}},
+	}
 	m.Levels[6][1].Identity = sstable.Identity([]byte("0123456789abcdef"))
 	m.Levels[6][1].Unknown = field(1000, "of a table")
 	return m

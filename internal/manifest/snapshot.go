@@ -25,6 +25,9 @@ func (m *Manifest) Encode() []byte {
 			e.tableField(level, &tables[i])
 		}
 	}
+	for i := range m.Blobs {
+		e.blobField(&m.Blobs[i])
+	}
 	for f := range m.Deletes.All() {
 		e.deleteField(f)
 	}
@@ -69,6 +72,8 @@ func (p *parser) snapshot(body []byte) *Manifest {
 			if !p.malformed {
 				m.Levels[a.Level] = append(m.Levels[a.Level], a.Table)
 			}
+		case tagBlob:
+			m.Blobs = append(m.Blobs, p.blobField(f.Value))
 		case tagDelete:
 			fragment := p.deleteField(f.Value, m.Seq)
 			if !p.malformed {

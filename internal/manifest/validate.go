@@ -25,5 +25,28 @@ func (m *Manifest) validate() error {
 			seen[t.ID] = true
 		}
 	}
+	return m.validateBlobs(seen)
+}
+
+func (m *Manifest) validateBlobs(isTable map[uint64]bool) error {
+	isBlob := map[uint64]bool{}
+	for i, b := range m.Blobs {
+		switch {
+		case b.ID >= m.NextID:
+			return fmt.Errorf("blob file %d is not below the next file number, %d", b.ID, m.NextID)
+		case isTable[b.ID] || i > 0 && m.Blobs[i-1].ID >= b.ID:
+			return fmt.Errorf("blob file %d is there twice, or out of order", b.ID)
+		}
+		isBlob[b.ID] = true
+	}
+	for _, tables := range m.Levels {
+		for i := range tables {
+			for _, use := range tables[i].Values.Uses {
+				if !isBlob[use.File] {
+					return fmt.Errorf("table %d refers to blob file %d, which is not there", tables[i].ID, use.File)
+				}
+			}
+		}
+	}
 	return nil
 }

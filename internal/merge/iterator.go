@@ -186,6 +186,9 @@ func (it *Iterator) skipCovered(over *tombstone.Fragment) {
 	}
 }
 
+// Fail stops the iterator with an error.
+func (it *Iterator) Fail(err error) { it.err, it.heads, it.state = err, it.heads[:0], offEnd }
+
 // Err returns the error that stopped the iterator, if one did. It stays stopped.
 func (it *Iterator) Err() error { return it.err }
 

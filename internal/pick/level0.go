@@ -25,7 +25,7 @@ func (p *Picker) level0IsFull() bool {
 func (p *Picker) level0Seeds() []*version.Table {
 	tables := p.version.Level0
 	for i, t := range slices.Backward(tables) {
-		if p.isSetAside(t) {
+		if p.IsSetAside(t) {
 			return tables[min(i+1, len(tables)-1):]
 		}
 	}
@@ -93,7 +93,7 @@ func (p *Picker) shortestWayOut(from, to int) *Plan {
 	for t := range p.version.Level(1).Tables(from, to) {
 		seeds = append(seeds, t)
 		options, _ := p.options(1, seeds, false)
-		if len(options) == 0 || widest != nil && (widest.isFree() || p.isSetAside(t)) {
+		if len(options) == 0 || widest != nil && (widest.isFree() || p.IsSetAside(t)) {
 			break
 		}
 		widest = &options[0]
@@ -102,7 +102,7 @@ func (p *Picker) shortestWayOut(from, to int) *Plan {
 		return p.plan(widest, true)
 	}
 	_, end := p.options(1, seeds, false)
-	if end == claimed || p.isSetAside(seeds[0]) {
+	if end == claimed || p.IsSetAside(seeds[0]) {
 		return nil
 	}
 	plan, _ := p.splitOrForce(1, seeds[0])

@@ -29,8 +29,8 @@ type Picker struct {
 	SetAside []*version.Table
 	// NoSplits lets a job be as large as it must, where it would else cut a table up first.
 	NoSplits bool
-	// Ribbon gives the last level Ribbon filters.
-	Ribbon bool
+	// These give the last level Ribbon filters, and Zstd.
+	Ribbon, Zstd bool
 
 	version *version.Version
 	// rewrites is m, of score.go.
@@ -92,7 +92,7 @@ func (p *Picker) options(level int, seeds []*version.Table, force bool) ([]merge
 			options = append(options, m)
 		}
 	}
-	seedsUnreadable := slices.ContainsFunc(seeds, p.isSetAside)
+	seedsUnreadable := slices.ContainsFunc(seeds, p.IsSetAside)
 	for level++; level <= version.LastLevel; level++ {
 		run := p.version.Level(level)
 		from, to := run.Overlap(m.span)
@@ -131,7 +131,8 @@ func (p *Picker) isClaimed(level int, span version.Span) bool {
 	})
 }
 
-func (p *Picker) isSetAside(t *version.Table) bool {
+// IsSetAside reports whether a table is in SetAside.
+func (p *Picker) IsSetAside(t *version.Table) bool {
 	return slices.ContainsFunc(p.SetAside, func(aside *version.Table) bool { return aside.ID == t.ID })
 }
 
@@ -146,7 +147,7 @@ func (p *Picker) hasSetAside(level int, span version.Span) bool {
 func (p *Picker) deepestDue(options []merge, goal int) *merge {
 	for i := range slices.Backward(options) {
 		m := &options[i]
-		unreadable := p.isSetAside(m.seeds[0])
+		unreadable := p.IsSetAside(m.seeds[0])
 		if m.isFree() && (m.top > 0 || unreadable) {
 			m.score = math.Inf(1) // it makes room above
 			return m
@@ -183,13 +184,13 @@ func (p *Picker) From(level, position int) (plan *Plan, waits bool) {
 	}
 	goal := goalOf(options, end)
 	best := p.deepestDue(options, goal)
-	if level == version.LastLevel || p.isSetAside(seeds[0]) {
+	if level == version.LastLevel || p.IsSetAside(seeds[0]) {
 		return p.planIfDue(best), end == claimed
 	}
 	// More seeds waste less on the tables at the edges, which overlap only in part.
 	for len(options) > 0 && position+len(seeds) < run.Len() {
 		seeds = slices.Collect(run.Tables(position, min(position+2*len(seeds), run.Len())))
-		if slices.ContainsFunc(seeds, p.isSetAside) || version.SizeOf(seeds).Bytes > p.jobBytes(level, level) {
+		if slices.ContainsFunc(seeds, p.IsSetAside) || version.SizeOf(seeds).Bytes > p.jobBytes(level, level) {
 			break
 		}
 		var widerEnd obstacle
@@ -214,7 +215,7 @@ func (p *Picker) planIfDue(m *merge) *Plan {
 
 // unblock is From for a table that meets too much in the very next level, or something unreadable.
 func (p *Picker) unblock(level int, t *version.Table) (plan *Plan, waits bool) {
-	if p.isSetAside(t) {
+	if p.IsSetAside(t) {
 		return nil, false
 	}
 	next := p.version.Level(level + 1)

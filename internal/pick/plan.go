@@ -22,6 +22,10 @@ type Plan struct {
 	TableBytes int64   // of the new tables
 	BitsPerKey float64 // of their filters
 	Ribbon     bool
+	Zstd       bool
+	// Moves is the blob files whose values go to new ones, and MovedBytes is what the inputs have in them.
+	Moves      map[uint64]bool
+	MovedBytes int64
 	Score      float64
 }
 
@@ -45,12 +49,12 @@ func (p *Picker) plan(m *merge, mayMove bool) *Plan {
 		}
 	}
 	p.size(plan)
-	if m.isFree() && (p.isSetAside(m.seeds[0]) || mayMove && m.target < version.LastLevel) {
+	if m.isFree() && (p.IsSetAside(m.seeds[0]) || mayMove && m.target < version.LastLevel) {
 		plan.Move = true // it stays in a run of the same size, so its filter stays right
 	} else {
 		p.takeInSmallNeighbours(plan)
 		// Only a rewrite drops tombstones, and no other would come for them in the last level.
-		fits := m.seeds[0].Tombstones == 0 && plan.suits(m.seeds[0])
+		fits := m.seeds[0].Tombstones == 0 && plan.suits(m.seeds[0]) && m.seeds[0].Zstd == plan.Zstd
 		plan.Move = mayMove && m.isFree() && plan.Size().Tables == 1 && fits
 	}
 	plan.Bottom = p.version.SizeBeneath(plan.Target, plan.Span).Tables == 0
@@ -65,7 +69,13 @@ func (p *Picker) size(plan *Plan) {
 		run = run.Plus(p.version.Level(level).Totals().Size)
 	}
 	plan.TableBytes = p.TableBytesIn(run.Bytes)
-	plan.BitsPerKey, plan.Ribbon = p.bitsFor(plan, run.Keys, 0), p.hasRibbons(plan.Target)
+	p.style(plan, run.Keys, 0)
+}
+
+// style sets the filters and the codec of a plan's new tables. The keys are as for bitsFor.
+func (p *Picker) style(plan *Plan, runKeys, newKeys uint64) {
+	plan.BitsPerKey, plan.Ribbon = p.bitsFor(plan, runKeys, newKeys), p.hasRibbons(plan.Target)
+	plan.Zstd = p.Zstd && plan.Target == version.LastLevel
 }
 
 // takeInSmallNeighbours keeps small tables from piling up. It takes only those that
@@ -84,7 +94,7 @@ func (p *Picker) takeInSmallNeighbours(plan *Plan) {
 		}
 		t := run.At(position)
 		span := plan.Span.Join(t.Span())
-		if t.Bytes > 2*size || size-freed+t.Bytes > plan.TableBytes || p.isSetAside(t) || p.isClaimed(plan.Target, span) {
+		if t.Bytes > 2*size || size-freed+t.Bytes > plan.TableBytes || p.IsSetAside(t) || p.isClaimed(plan.Target, span) {
 			return false
 		}
 		plan.Span = span
@@ -112,7 +122,7 @@ func (p *Picker) cuts(level int, t *version.Table) (cuts [][]byte) {
 	var previous *version.Table
 	var met int64
 	for lower := range next.Tables(from, to) {
-		if previous != nil && (met+lower.Bytes > limit/2 || p.isSetAside(lower) || p.isSetAside(previous)) {
+		if previous != nil && (met+lower.Bytes > limit/2 || p.IsSetAside(lower) || p.IsSetAside(previous)) {
 			cuts = append(cuts, lower.Smallest)
 			met = 0
 		}
@@ -186,6 +196,6 @@ func (p *Picker) PlaceFlush(span version.Span, bytes int64, keys uint64) *Plan {
 		plan.Top, plan.Target = version.LastLevel, version.LastLevel
 		runKeys += last.Totals().Keys
 	}
-	plan.BitsPerKey, plan.Ribbon = p.bitsFor(plan, runKeys, keys), p.hasRibbons(plan.Target)
+	p.style(plan, runKeys, keys)
 	return plan
 }

@@ -20,7 +20,9 @@ import (
 // A full level 0 is worth writing once for that, and joinGrowth times if it leaves no
 // new run. In a quiet store any run is worth writing quietGrowth times.
 //
-// Space. Each dead byte that is freed is worth a few that are written.
+// Space. Each dead byte that is freed is worth a few that are written. A large value is
+// freed in two steps, which share its allowance: a merge drops its entry, and a collection
+// moves the live values out of its file. The merge writes no value, so it gets the small share.
 //
 // So a trickle never pays for a rewrite, and a large drop always does.
 const (
@@ -33,9 +35,14 @@ const (
 	deadPrice      = 2.5
 	quietDeadPrice = 7
 
+	// mergeShare is a merge's share of the allowance for dead large values.
+	mergeShare = 1.0 / 8
+
 	// MaxWaste is how much may be dead or held twice, as a share of the live data. With the
 	// tables that jobs are writing, that keeps the tables within 1.7 times the live data.
 	MaxWaste = 0.5
+	// MaxValueWaste is the same for blob files, of which a collection holds less twice than a merge does.
+	MaxValueWaste = 0.6
 	// MinStoreFlushes is the smallest store for which that holds.
 	MinStoreFlushes = 10
 )
@@ -50,11 +57,14 @@ func (p *Policy) rewrites(storeBytes int64) float64 {
 
 // SpaceScore is the score of freeing deadBytes by writing liveBytes.
 func (p *Policy) SpaceScore(deadBytes, liveBytes int64) float64 {
-	price := deadPrice
+	return p.deadPrice() * float64(deadBytes) / float64(max(liveBytes, 1))
+}
+
+func (p *Policy) deadPrice() float64 {
 	if p.Quiet {
-		price = quietDeadPrice
+		return quietDeadPrice
 	}
-	return price * float64(deadBytes) / float64(max(liveBytes, 1))
+	return deadPrice
 }
 
 // orderScore is the gain in debt or in reads of a merge, over its bytes. The two
@@ -82,11 +92,13 @@ func (p *Picker) orderScore(m *merge) float64 {
 // is not the bottom, it is the first leg of the way there, for what its upper tables hide.
 func (p *Picker) spaceScore(m *merge) float64 {
 	all, beneath := m.size(), p.version.SizeBeneath(m.target, m.span)
-	dead := all.DeadBytes
+	freed := all
 	if beneath.Tables > 0 {
-		dead = m.upper.DeadBytes
+		freed = m.upper
 	}
-	live := all.Bytes + beneath.Bytes - dead
+	liveValues := max(all.ValueBytes+beneath.ValueBytes-freed.DeadValueBytes, 0)
+	dead := freed.DeadBytes + freed.DeadValueBytes
+	live := all.Bytes + beneath.Bytes - freed.DeadBytes + int64(mergeShare*float64(liveValues))
 	switch {
 	case p.Quiet:
 	case m.top == 0:

@@ -2,6 +2,7 @@ package readamp
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,10 +47,15 @@ func (c *counter) reset() {
 
 func (c *counter) Open(name string) (vfs.File, error) {
 	file, err := c.FS.Open(name)
-	if err != nil || !strings.HasSuffix(name, storedir.TableSuffix) {
+	var dataBytes int64
+	switch {
+	case err == nil && strings.HasSuffix(name, storedir.TableSuffix):
+		dataBytes, err = c.dataBytesOf(name, file)
+	case err == nil && strings.HasSuffix(name, storedir.BlobSuffix):
+		dataBytes = math.MaxInt64 // a large value counts as a data block
+	default:
 		return file, err
 	}
-	dataBytes, err := c.dataBytesOf(name, file)
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

@@ -64,14 +64,14 @@ func Survey(ctx context.Context, dir string, lookups int, progress Progress) (*S
 
 	// A reservoir: each key seen so far is in the sample with the same chance.
 	random, wanted := rand.New(rand.NewPCG(2, 0)), 2*cmp.Or(lookups, usualLookups)
-	it := db.Iter(tamis.Range{})
+	it := db.Keys(tamis.Range{})
 	for ; it.Next() && ctx.Err() == nil; s.Keys++ {
 		if len(s.sample) < wanted {
 			s.sample = append(s.sample, bytes.Clone(it.Key()))
 		} else if i := random.Int64N(s.Keys + 1); i < int64(wanted) {
 			s.sample[i] = append(s.sample[i][:0], it.Key()...)
 		}
-		s.DataBytes += int64(len(it.Key()) + len(it.Value()))
+		s.DataBytes += int64(len(it.Key()) + it.ValueLen())
 		progress.report("Choosing keys", s.Keys, max(entries, s.Keys))
 	}
 	if err := errors.Join(it.Close(), context.Cause(ctx)); err != nil {

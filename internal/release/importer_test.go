@@ -14,6 +14,7 @@ var oldestThatWork = map[string]string{
 	"github.com/cespare/xxhash/v2":      "v2.2.0",  // assembly for arm64
 	"github.com/golang/snappy":          "v0.0.4",  // the same
 	"github.com/google/btree":           "v1.1.2",  // BTreeG
+	"github.com/klauspost/compress":     "v1.19.2", // the decoder's assembly for arm64
 	"github.com/rogpeppe/go-internal":   "v1.12.0", // older ones do not build with this Go
 	"github.com/spf13/cobra":            "v1.8.0",  // GetFlagCompletionFunc
 	"github.com/spf13/pflag":            "v1.0.7",  // errors with types

@@ -39,11 +39,12 @@ var (
 // randomOptions gives a store so small that a few writes flush and compact it.
 func randomOptions(rng *rand.Rand) tamis.Options {
 	return tamis.Options{
-		MemoryBytes:   pick[int64](rng, 64<<10, 1<<20),
-		MemtableBytes: pick[int64](rng, 1<<10, 3<<10, 8<<10),
-		Compression:   pick(rng, tamis.Snappy, tamis.NoCompression),
-		MaxOpenFiles:  pick(rng, 0, 2),
-		Filter:        tamis.FilterOptions{PrefixLen: pick(rng, 0, 2), Policy: pick(rng, tamis.FilterTuned, tamis.FilterRibbon)},
+		MemoryBytes:     pick[int64](rng, 64<<10, 1<<20),
+		MemtableBytes:   pick[int64](rng, 1<<10, 3<<10, 8<<10),
+		Compression:     pick(rng, tamis.Snappy, tamis.NoCompression, tamis.Zstd),
+		LargeValueBytes: pick(rng, 0, 25, 90),
+		MaxOpenFiles:    pick(rng, 0, 2),
+		Filter:          tamis.FilterOptions{PrefixLen: pick(rng, 0, 2), Policy: pick(rng, tamis.FilterTuned, tamis.FilterRibbon)},
 	}
 }
 

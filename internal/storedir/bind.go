@@ -55,8 +55,8 @@ func (d Dir) Require(names ...string) error {
 	return nil
 }
 
-// RequireTables is Require for the tables of a manifest, from one listing.
-func (d Dir) RequireTables(m *manifest.Manifest) error {
+// RequireDataFiles is Require for the DataFiles of a manifest, from one listing.
+func (d Dir) RequireDataFiles(m *manifest.Manifest) error {
 	names, err := d.List()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -66,12 +66,9 @@ func (d Dir) RequireTables(m *manifest.Manifest) error {
 	case err != nil:
 		return nil //nolint:nilerr // nothing is known to be lost
 	}
-	for _, tables := range m.Levels {
-		for i := range tables {
-			name := FileName(tables[i].ID, TableSuffix)
-			if _, found := slices.BinarySearch(names, name); !found {
-				return d.Lost(name)
-			}
+	for _, name := range DataFiles(m) {
+		if _, found := slices.BinarySearch(names, name); !found {
+			return d.Lost(name)
 		}
 	}
 	return nil

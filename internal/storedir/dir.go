@@ -28,6 +28,9 @@ func (d Dir) Join(name string) string { return filepath.Join(d.Path, name) }
 // TablePath returns the path of a table.
 func (d Dir) TablePath(id uint64) string { return d.Join(FileName(id, TableSuffix)) }
 
+// BlobPath returns the path of a blob file.
+func (d Dir) BlobPath(id uint64) string { return d.Join(FileName(id, BlobSuffix)) }
+
 // LogPath returns the path of a log.
 func (d Dir) LogPath(id uint64) string { return d.Join(FileName(id, LogSuffix)) }
 

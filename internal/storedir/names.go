@@ -28,6 +28,7 @@ const (
 // The endings of numbered files.
 const (
 	TableSuffix = ".sst"
+	BlobSuffix  = ".blob"
 	LogSuffix   = ".log"
 	EditsSuffix = ".edits"
 )
@@ -41,9 +42,9 @@ func FileID(name, suffix string) (uint64, bool) {
 	return id, err == nil && name == FileName(id, suffix)
 }
 
-// FileNumber returns the number of a table, log or edits file, and 0 for any other name.
+// FileNumber returns the number of a table, or a blob, log or edits file, and 0 for any other name.
 func FileNumber(name string) uint64 {
-	for _, suffix := range []string{TableSuffix, LogSuffix, EditsSuffix} {
+	for _, suffix := range []string{TableSuffix, BlobSuffix, LogSuffix, EditsSuffix} {
 		if id, ok := FileID(name, suffix); ok {
 			return id
 		}
@@ -61,6 +62,19 @@ func FileIDs(names []string, suffix string) []uint64 {
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// DataFiles returns the names of a manifest's tables and blob files.
+func DataFiles(m *manifest.Manifest) (names []string) {
+	for _, tables := range m.Levels {
+		for i := range tables {
+			names = append(names, FileName(tables[i].ID, TableSuffix))
+		}
+	}
+	for i := range m.Blobs {
+		names = append(names, FileName(m.Blobs[i].ID, BlobSuffix))
+	}
+	return names
 }
 
 // LiveLogs returns, oldest first, the logs among a directory's names that may hold writes after m.Seq.

@@ -99,14 +99,9 @@ func (d Dir) ApplyEdits(snapshot *manifest.Manifest) (m *manifest.Manifest, edit
 	return m, edits, nil
 }
 
-// RequireFiles reports damage unless the sorted names have all of m's tables, and its first log.
+// RequireFiles reports damage unless the sorted names have all of m's tables and blob files, and its first log.
 func (d Dir) RequireFiles(m *manifest.Manifest, names []string) error {
-	var required []string
-	for _, tables := range m.Levels {
-		for i := range tables {
-			required = append(required, FileName(tables[i].ID, TableSuffix))
-		}
-	}
+	required := DataFiles(m)
 	if m.Log != 0 {
 		required = append(required, FileName(m.Log, LogSuffix))
 	}

@@ -21,7 +21,7 @@ const maxSnapshotBytes = math.MaxInt32
 func (d Dir) WriteManifest(m *manifest.Manifest) (bytes int64, err error) {
 	// Or else a new manifest would hide that someone has emptied the directory.
 	if _, shared := d.FS.(*tenantFS); shared {
-		if err := d.RequireTables(m); err != nil {
+		if err := d.RequireDataFiles(m); err != nil {
 			return 0, err
 		}
 	}

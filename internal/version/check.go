@@ -2,6 +2,7 @@ package version
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -41,7 +42,27 @@ func (v *Version) Check() error {
 	if all != v.Totals.Size {
 		return fmt.Errorf("the version sums up to %+v, and says %+v", all, v.Totals.Size)
 	}
-	return v.checkDeletes()
+	return errors.Join(v.checkDeletes(), v.checkBlobs())
+}
+
+func (v *Version) checkBlobs() error {
+	used := map[uint64]int64{}
+	for _, run := range v.Runs {
+		for t := range run.Tables(0, run.Len()) {
+			for _, use := range t.Values.Uses {
+				used[use.File] += use.Bytes
+			}
+		}
+	}
+	for _, b := range v.Blobs.All {
+		if b.usedBytes != used[b.ID] {
+			return fmt.Errorf("tables use %d bytes of blob file %d, which says %d", used[b.ID], b.ID, b.usedBytes)
+		}
+	}
+	if len(used) != len(v.Blobs.All) {
+		return fmt.Errorf("tables refer to %d blob files, and the version has %d", len(used), len(v.Blobs.All))
+	}
+	return nil
 }
 
 // CheckEdit says why an edit does not apply to the version, if it does not. Apply would
@@ -65,6 +86,18 @@ func (v *Version) CheckEdit(edit *Edit) error {
 				if _, leaves := slices.BinarySearchFunc(removed, met, bySmallest); !leaves {
 					return fmt.Errorf("table %d would overlap table %d in level %d", t.ID, met.ID, level)
 				}
+			}
+		}
+	}
+	return v.checkUses(edit)
+}
+
+func (v *Version) checkUses(edit *Edit) error {
+	for _, t := range slices.Concat(edit.Added[:]...) {
+		for _, use := range t.Values.Uses {
+			_, held := v.Blobs.Find(use.File)
+			if !held && !slices.ContainsFunc(edit.Blobs, func(b *Blob) bool { return b.ID == use.File }) {
+				return fmt.Errorf("table %d refers to blob file %d, which is not there", t.ID, use.File)
 			}
 		}
 	}

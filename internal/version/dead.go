@@ -21,12 +21,15 @@ const (
 // entries. It counts nothing that a reader keeps, or the same merge would come up for ever.
 type Dead struct {
 	Bytes int64
+	// ValueBytes is what those entries refer to in blob files.
+	ValueBytes int64
 	// Whole says that one range delete covers the table for all readers, so it can go unread.
 	Whole bool
 	// NextExpiry is when time alone next changes the estimate; 0 is never.
 	NextExpiry int64
 
-	basis basis
+	basis      basis
+	valuesHeld bool // a reader keeps a value that is dead to the present
 }
 
 // A basis is all that an estimate depends on, and costs no read to work out.
@@ -42,8 +45,17 @@ type basis struct {
 // the table only if its summary cannot tell, and if something has changed since t.Dead.
 func (t *Table) Assess(deletes tombstone.Set, h *Horizon) (Dead, error) {
 	if f := deletes.At(t.Smallest); t.MaxSeq < f.Seq && t.Span().Inside(f.Range) && !h.Between(t.MinSeq, f.Seq) {
-		return Dead{Bytes: t.Bytes, Whole: true, basis: basis{newestDelete: f.Seq}}, nil
+		return Dead{Bytes: t.Bytes, ValueBytes: t.ValueBytes, Whole: true, basis: basis{newestDelete: f.Seq}}, nil
 	}
+	dead, err := t.assessEntries(deletes, h)
+	if err == nil && t.ValueBytes > 0 {
+		err = t.assessValues(&dead, deletes, h)
+	}
+	dead.basis.failed = err != nil
+	return dead, err
+}
+
+func (t *Table) assessEntries(deletes tombstone.Set, h *Horizon) (Dead, error) {
 	dead := Dead{basis: t.basis(deletes, h)}
 	b := &dead.basis
 	if b.expired < len(t.Expiries) {
@@ -58,7 +70,8 @@ func (t *Table) Assess(deletes tombstone.Set, h *Horizon) (Dead, error) {
 	switch {
 	case bySummary == 0 && b.newestDelete == 0:
 	case *b == t.Dead.basis && *b != basis{}:
-		return t.Dead, nil
+		dead.Bytes = t.Dead.Bytes
+		return dead, nil
 	case b.holders > 0:
 		dead.Bytes, err = s.sample(s.isDead)
 	case b.newestDelete > 0:
@@ -68,7 +81,6 @@ func (t *Table) Assess(deletes tombstone.Set, h *Horizon) (Dead, error) {
 		dead.Bytes = t.fileBytes(bySummary)
 	}
 	dead.Bytes = min(dead.Bytes+int64(b.freeDeletes)*fragmentBytes, t.Bytes)
-	b.failed = err != nil
 	return dead, err
 }
 
@@ -166,9 +178,15 @@ func (s *deadSampler) isDead(offset int64) (bool, error) {
 	case e.Kind == entry.Delete && !h.Between(s.table.MinSeq, e.Seq) && e.Seq <= h.OldestTransaction:
 		return true, nil
 	}
-	seq, replacedBy := e.Seq, uint64(0)
-	for newer := s.cursor.Seek(bytes.Clone(e.Key)); newer != nil && newer.Seq > seq; newer = s.cursor.Next() {
-		replacedBy = newer.Seq
-	}
+	seq := e.Seq
+	replacedBy := s.replacedBy(bytes.Clone(e.Key), seq)
 	return replacedBy > 0 && !h.Between(seq, replacedBy), s.cursor.Err()
+}
+
+// replacedBy returns the number of the version that follows one of a key in the table, or 0.
+func (s *deadSampler) replacedBy(key []byte, seq uint64) (next uint64) {
+	for newer := s.cursor.Seek(key); newer != nil && newer.Seq > seq; newer = s.cursor.Next() {
+		next = newer.Seq
+	}
+	return next
 }

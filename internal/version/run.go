@@ -127,12 +127,15 @@ func (r Run) sizeBefore(position int) (size Size) {
 	return size.Plus(n.before[position])
 }
 
-// atOffset takes the tables for one file, and returns the one at an offset in that, and the offset in it.
-func (r Run) atOffset(offset int64) (*Table, int64) {
+func bytesOf(s *Size) int64      { return s.Bytes }
+func valueBytesOf(s *Size) int64 { return s.ValueBytes }
+
+// atOffset lays the tables end to end, each as long as it measures. It returns the one at an offset, and the offset in it.
+func (r Run) atOffset(offset int64, measure func(*Size) int64) (*Table, int64) {
 	n := r.root
 	for {
-		i := sort.Search(n.items()-1, func(i int) bool { return n.before[i+1].Bytes > offset })
-		offset -= n.before[i].Bytes
+		i := sort.Search(n.items()-1, func(i int) bool { return measure(&n.before[i+1]) > offset })
+		offset -= measure(&n.before[i])
 		if n.isLeaf() {
 			return n.tables[i], offset
 		}

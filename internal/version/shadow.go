@@ -31,6 +31,33 @@ type stretch struct {
 	start, end int64
 }
 
+func lengthOf(stretches []stretch) (total int64) {
+	for _, s := range stretches {
+		total += s.end - s.start
+	}
+	return total
+}
+
+// spreadOver yields that many places in the stretches, if they are not empty: which one each is in, and its offset in that one's run.
+func spreadOver(stretches []stretch, count int) iter.Seq2[int, int64] {
+	return func(yield func(int, int64) bool) {
+		total := lengthOf(stretches)
+		if total == 0 {
+			return
+		}
+		i, passed := 0, int64(0)
+		for offset := range spread(total, count) {
+			for offset-passed >= stretches[i].end-stretches[i].start {
+				passed += stretches[i].end - stretches[i].start
+				i++
+			}
+			if !yield(i, stretches[i].start+offset-passed) {
+				return
+			}
+		}
+	}
+}
+
 // stretch returns where the keys in r lie, from the indexes of at most two tables.
 // With wholeBlocks it takes in the block in which r ends, and else it leaves that out.
 func (r Run) stretch(bounds entry.Range, wholeBlocks bool) (stretch, error) {
@@ -59,14 +86,18 @@ func (r Run) stretch(bounds entry.Range, wholeBlocks bool) (stretch, error) {
 	return s, nil
 }
 
-// BytesIn estimates how much of the tables holds keys in r. It reads no data block.
+// BytesIn estimates how much of the tables holds keys in r, with the values that those refer to. It reads no data block.
 func (v *Version) BytesIn(r entry.Range) (total int64, err error) {
 	for _, run := range v.Runs {
 		s, err := run.stretch(r, false)
 		if err != nil {
 			return 0, err
 		}
-		total += max(s.end-s.start, 0)
+		values, err := run.valueBytesIn(r)
+		if err != nil {
+			return 0, err
+		}
+		total += max(s.end-s.start, 0) + values
 	}
 	return total, nil
 }
@@ -116,14 +147,17 @@ type sample struct {
 // A block may be as large as a value, so it is read only if the shadow reaches into its range.
 func (s *Shadow) HiddenBytes(runs []Run, count int) int64 {
 	samples, sampledBytes := s.sampleBlocks(runs, count)
-	samples = s.reaching(narrowToKeys(s.reaching(samples)))
-	var hidden int64
-	for _, sample := range samples {
+	return sampledBytes * s.firstToHide(runs, narrowToKeys(s.reaching(samples))) / int64(count)
+}
+
+// firstToHide counts the samples, each of one key, that the shadow hides and no run above theirs does.
+func (s *Shadow) firstToHide(runs []Run, samples []sample) (hidden int64) {
+	for _, sample := range s.reaching(samples) {
 		if !anyHolds(runs[:sample.run], sample.keys.Start) {
 			hidden++
 		}
 	}
-	return sampledBytes * hidden / int64(count)
+	return hidden
 }
 
 // sampleBlocks spreads samples over all that lies in the shadow's bounds, and returns how much that is.
@@ -132,25 +166,16 @@ func (s *Shadow) sampleBlocks(runs []Run, count int) (samples []sample, total in
 	for i, run := range runs {
 		if within, err := run.stretch(s.Bounds, true); err == nil {
 			stretches[i] = within
-			total += within.end - within.start
 		}
 	}
-	if total == 0 {
-		return nil, 0
-	}
-	i, passed := 0, int64(0)
-	for offset := range spread(total, count) {
-		for offset-passed >= stretches[i].end-stretches[i].start {
-			passed += stretches[i].end - stretches[i].start
-			i++
-		}
-		t, inFile := runs[i].atOffset(stretches[i].start + offset - passed)
+	for i, offset := range spreadOver(stretches, count) {
+		t, inFile := runs[i].atOffset(offset, bytesOf)
 		inData := min(int64(float64(inFile)*float64(t.DataBytes)/float64(t.Bytes)), t.DataBytes-1)
 		if block, err := t.Reader.KeysAt(inData); err == nil {
 			samples = append(samples, sample{i, t, inData, keys.Intersect(block, entry.Range{Start: t.Smallest})})
 		}
 	}
-	return samples, total
+	return samples, lengthOf(stretches)
 }
 
 // narrowToKeys reads the entry of each sample.

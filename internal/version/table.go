@@ -20,6 +20,7 @@ type Table struct {
 	manifest.Table
 	File *filepool.File
 
+	ValueBytes   int64   // of its Values
 	BitsPerKey   float64 // of its filter
 	ExpectedRate float64 // of its filter's false positives
 	Dead         Dead
@@ -31,7 +32,7 @@ type Table struct {
 
 // NewTable describes a table that has no Reader yet.
 func NewTable(meta manifest.Table) *Table {
-	t := &Table{Table: meta}
+	t := &Table{Table: meta, ValueBytes: meta.Values.Bytes()}
 	if f := meta.Filter; f.Usable() {
 		t.BitsPerKey = float64(8*f.Bytes()) / float64(max(f.Keys, 1))
 		t.ExpectedRate = expectedRate(f)
@@ -51,7 +52,10 @@ func (t *Table) Span() Span { return Span{t.Smallest, t.Largest} }
 
 // Size returns what the table adds to a Size.
 func (t *Table) Size() Size {
-	return Size{Tables: 1, Bytes: t.Bytes, Keys: t.Keys, DeadBytes: t.Dead.Bytes + t.ShadowedBytes}
+	return Size{
+		Tables: 1, Bytes: t.Bytes, Keys: t.Keys, DeadBytes: t.Dead.Bytes + t.ShadowedBytes,
+		ValueBytes: t.ValueBytes, DeadValueBytes: t.Dead.ValueBytes + t.Values.ShadowedBytes,
+	}
 }
 
 // Span is the keys from Smallest to Largest, both included.

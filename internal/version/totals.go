@@ -9,6 +9,8 @@ type Size struct {
 	Keys   uint64
 	// DeadBytes is what merging the tables into the last level would free, in them and beneath them.
 	DeadBytes int64
+	// ValueBytes is what they refer to in blob files, and DeadValueBytes is DeadBytes for such values.
+	ValueBytes, DeadValueBytes int64
 }
 
 // SizeOf sums up a list of tables.
@@ -21,11 +23,17 @@ func SizeOf(tables []*Table) (size Size) {
 
 // Plus returns the sum.
 func (s Size) Plus(other Size) Size {
-	return Size{s.Tables + other.Tables, s.Bytes + other.Bytes, s.Keys + other.Keys, s.DeadBytes + other.DeadBytes}
+	return Size{
+		s.Tables + other.Tables, s.Bytes + other.Bytes, s.Keys + other.Keys, s.DeadBytes + other.DeadBytes,
+		s.ValueBytes + other.ValueBytes, s.DeadValueBytes + other.DeadValueBytes,
+	}
 }
 
 func (s Size) minus(other Size) Size {
-	return Size{s.Tables - other.Tables, s.Bytes - other.Bytes, s.Keys - other.Keys, s.DeadBytes - other.DeadBytes}
+	return Size{
+		s.Tables - other.Tables, s.Bytes - other.Bytes, s.Keys - other.Keys, s.DeadBytes - other.DeadBytes,
+		s.ValueBytes - other.ValueBytes, s.DeadValueBytes - other.DeadValueBytes,
+	}
 }
 
 // Totals is all that is asked of many tables at once. Each node of a run keeps
@@ -35,7 +43,9 @@ type Totals struct {
 	Filters Filters
 	// MemoryBytes estimates what the tables take outside the cache.
 	MemoryBytes int64
-	MaxSeq      uint64
+	// ReferringBytes is the size of the tables that refer to blob files.
+	ReferringBytes int64
+	MaxSeq         uint64
 	// ManyVersions says that some key has several entries in one table.
 	ManyVersions bool
 	// NextExpiry and Held are the earliest and the union of those in Dead.
@@ -55,9 +65,16 @@ type Filters struct {
 func (t *Table) totals() Totals {
 	totals := Totals{
 		Size: t.Size(), MaxSeq: t.MaxSeq, ManyVersions: t.Entries != t.Keys,
-		NextExpiry: t.Dead.NextExpiry, Held: t.Dead.basis.holders > 0,
+		NextExpiry: t.Dead.NextExpiry, Held: t.Dead.basis.holders > 0 || t.Dead.valuesHeld,
 		// Its structures, its bounds in four places, and its list of filter and index pages.
 		MemoryBytes: 1536 + 4*int64(len(t.Smallest)+len(t.Largest)) + t.Bytes/4096,
+	}
+	if t.ValueBytes > 0 {
+		totals.ReferringBytes = t.Bytes
+		totals.MemoryBytes += 16 * int64(len(t.Values.Uses))
+		for _, s := range t.Values.Samples {
+			totals.MemoryBytes += 64 + int64(len(s.Key))
+		}
 	}
 	weight := float64(t.Keys)
 	if f := t.Filter; f.Usable() {
@@ -74,12 +91,11 @@ func (t *Totals) add(other *Totals) {
 	t.Size = t.Plus(other.Size)
 	t.Filters.Add(&other.Filters)
 	t.MemoryBytes += other.MemoryBytes
+	t.ReferringBytes += other.ReferringBytes
 	t.MaxSeq = max(t.MaxSeq, other.MaxSeq)
 	t.ManyVersions = t.ManyVersions || other.ManyVersions
 	t.Held = t.Held || other.Held
-	if t.NextExpiry == 0 || other.NextExpiry != 0 && other.NextExpiry < t.NextExpiry {
-		t.NextExpiry = other.NextExpiry
-	}
+	t.NextExpiry = earlier(t.NextExpiry, other.NextExpiry)
 }
 
 // Add adds other's sums to f's.

@@ -1,5 +1,5 @@
-// Package version owns the immutable set of a store's files: its runs of tables,
-// its range deletes, how an edit changes them, and how much of them is dead.
+// Package version owns the immutable set of a store's files: its runs of tables, its
+// blob files, its range deletes, how an edit changes them, and how much of them is dead.
 //
 // It has no lock, goroutine or clock, and writes nothing. An edit takes a time
 // that follows its own size, and the logarithm of the store's.
@@ -30,6 +30,7 @@ type Version struct {
 	Deletes tombstone.Set
 	Level0  []*Table // newest first
 	Totals  Totals
+	Blobs   *Blobs
 
 	levels [NumLevels]Run // all but level 0
 }
@@ -38,6 +39,8 @@ type Version struct {
 type Edit struct {
 	// A table that moves is in both. Those added to level 0 become its newest.
 	Removed, Added Levels
+	// Blobs is the new files that added tables refer to. One leaves with the last table that does.
+	Blobs []*Blob
 	// Flushed, if above 0, is the last write that the edit brings in, with these range deletes.
 	Flushed uint64
 	Deletes tombstone.Set
@@ -45,7 +48,7 @@ type Edit struct {
 
 // New returns the version that holds just what an edit adds.
 func New(edit *Edit) *Version {
-	empty := new(Version)
+	empty := &Version{Blobs: noBlobs}
 	for level := range empty.levels {
 		empty.levels[level] = Run{level, noTables}
 	}
@@ -57,7 +60,7 @@ func (v *Version) Level(level int) Run { return v.levels[level] }
 
 // Apply returns the version that an edit leads to. The edit must pass CheckEdit.
 func (v *Version) Apply(edit *Edit) *Version {
-	next := &Version{Flushed: max(v.Flushed, edit.Flushed), Deletes: v.Deletes.Under(edit.Deletes)}
+	next := &Version{Flushed: max(v.Flushed, edit.Flushed), Deletes: v.Deletes.Under(edit.Deletes), Blobs: v.Blobs.apply(edit)}
 	for level := 1; level < NumLevels; level++ {
 		next.levels[level] = v.levels[level].without(edit.Removed[level]).with(edit.Added[level])
 	}
@@ -77,7 +80,7 @@ func (v *Version) Apply(edit *Edit) *Version {
 // Revise returns the version with these copies in the place of their tables. It
 // passes over a copy whose table has left that level.
 func (v *Version) Revise(copies *Levels) *Version {
-	next := &Version{Flushed: v.Flushed, Deletes: v.Deletes}
+	next := &Version{Flushed: v.Flushed, Deletes: v.Deletes, Blobs: v.Blobs}
 	for level := 1; level < NumLevels; level++ {
 		run := v.levels[level]
 		present := slices.DeleteFunc(slices.Clone(copies[level]), func(t *Table) bool { return !run.Holds(t) })
@@ -150,7 +153,7 @@ func (v *Version) SizeWithin(r entry.Range) (size Size) {
 	return size
 }
 
-// Manifest lists the version's tables and range deletes. It alone visits every table.
+// Manifest lists the version's files and range deletes. It alone visits every table.
 func (v *Version) Manifest() *manifest.Manifest {
 	m := &manifest.Manifest{Seq: v.Flushed, Deletes: v.Deletes}
 	for _, run := range v.Runs {
@@ -159,6 +162,10 @@ func (v *Version) Manifest() *manifest.Manifest {
 			m.Levels[run.Level] = append(m.Levels[run.Level], t.Table)
 			m.NextID = max(m.NextID, t.ID+1)
 		}
+	}
+	for _, b := range v.Blobs.All {
+		m.Blobs = append(m.Blobs, b.Blob.Blob)
+		m.NextID = max(m.NextID, b.ID+1)
 	}
 	return m
 }

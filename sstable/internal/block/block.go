@@ -88,7 +88,7 @@ func (b *Block) split(i int) (suffix, rest []byte) {
 }
 
 // Knows reports whether this release can read entries of a kind.
-func Knows(kind entry.Kind) bool { return kind <= entry.Delete }
+func Knows(kind entry.Kind) bool { return kind <= entry.Reference }
 
 // decodeRest gives the entry's kind even if it fails, so that an unknown one can be told from damage.
 func decodeRest(rest []byte) (value []byte, v entry.Version, ok bool) {

@@ -106,6 +106,8 @@ const (
 	Sought
 	// Page is for a part of a filter or an index. It always evicts.
 	Page
+	// Large is for a value that is kept apart. It would push out many blocks, so it too evicts only at its second miss.
+	Large
 )
 
 // Cache is a budget of memory, shared by cached blocks and by claims, which come first.
@@ -116,6 +118,7 @@ type Cache struct {
 	full          atomic.Bool // no slab frame is free, and there is no room for more
 	paging        atomic.Bool // pages is above 0
 	_             [64]byte
+	files         atomic.Uint64
 	stashes       [cpu.Stripes]stash
 
 	mu         sync.Mutex
@@ -138,6 +141,9 @@ func New(limit, claimLimit int64) *Cache {
 	c.SetClaimLimit(claimLimit)
 	return c
 }
+
+// NewFile returns the start of the names of one more file's blocks, to which their offsets are added.
+func (c *Cache) NewFile() uint64 { return c.files.Add(1) << 40 }
 
 // SetClaimLimit changes what claims may take. Those already made stand.
 func (c *Cache) SetClaimLimit(limit int64) { c.claimLimit.Store(limit) }
@@ -206,7 +212,8 @@ func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := c.alloc(size, use == Page || use == Sought && c.pages == 0)
-	if f == nil && use == Sought && c.pages > 0 && c.misses.repeat(name, len(c.ring)) {
+	needsSecondMiss := use == Large || use == Sought && c.pages > 0
+	if f == nil && needsSecondMiss && c.misses.repeat(name, len(c.ring)) {
 		f = c.alloc(size, true)
 	}
 	if f == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/testkit"
-	"github.com/tamisdb/tamis/sstable/internal/cache"
 )
 
 const blockBytes = 4000
