@@ -25,6 +25,9 @@ const (
 	// Slabs double in size, so that memory follows use. Most of a large one is on huge pages.
 	maxSlabFrames = 4096
 
+	// A short time is one miss for this many frames.
+	largeMissShare = 16
+
 	// free is added to the pins of a frame that holds no block, so that none succeeds.
 	free = math.MinInt32 / 2
 )
@@ -106,7 +109,8 @@ const (
 	Sought
 	// Page is for a part of a filter or an index. It always evicts.
 	Page
-	// Large is for a value that is kept apart. It would push out many blocks, so it too evicts only at its second miss.
+	// Large is for a value that is kept apart. It would push out many blocks, and filling new
+	// memory costs more than reading it again. So it evicts only at its second miss in a short time.
 	Large
 )
 
@@ -130,9 +134,9 @@ type Cache struct {
 	ring       []*Frame // frames that hold one
 	hand       int
 
-	pages       int   // how many frames in ring hold one
-	sparseBytes int64 // of all entries in a Sparse
-	misses      misses
+	pages               int   // how many frames in ring hold one
+	sparseBytes         int64 // of all entries in a Sparse
+	misses, largeMisses misses
 }
 
 // New returns a cache of limit bytes, of which claims may take claimLimit.
@@ -212,8 +216,7 @@ func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := c.alloc(size, use == Page || use == Sought && c.pages == 0)
-	needsSecondMiss := use == Large || use == Sought && c.pages > 0
-	if f == nil && needsSecondMiss && c.misses.repeat(name, len(c.ring)) {
+	if f == nil && c.missedLately(use, name) {
 		f = c.alloc(size, true)
 	}
 	if f == nil {
@@ -224,6 +227,14 @@ func (c *Cache) Alloc(size int, use Use, name uint64) *Frame {
 		c.refill(own)
 	}
 	return f
+}
+
+// missedLately reports whether a block that has found no free room has earned some, and else remembers it.
+func (c *Cache) missedLately(use Use, name uint64) bool {
+	if use == Large {
+		return c.largeMisses.repeat(name, len(c.ring)/largeMissShare)
+	}
+	return use == Sought && c.pages > 0 && c.misses.repeat(name, len(c.ring))
 }
 
 // enter puts a frame into the ring, and returns it.
