@@ -138,7 +138,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		{"MemtableBytes", tamis.Options{MemtableBytes: 1 << 20, MemoryBytes: 1 << 20}},
 		{"Durability", tamis.Options{Durability: -1}},
 		{"Durability", tamis.Options{Durability: 3}},
-		{"Compression", tamis.Options{Compression: 2}},
+		{"Compression", tamis.Options{Compression: 3}},
 		{"MaxOpenFiles", tamis.Options{MaxOpenFiles: -1}},
 		{"Filter.BitsPerKey", tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: -1}}},
 		{"Filter.BitsPerKey", tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: math.NaN()}}},

@@ -201,6 +201,11 @@ func bytesOnDisk(t testing.TB, fs vfs.FS, suffix string) (total int64) {
 	return total
 }
 
+// dataOnDisk sums up the tables and blob files in storeDir.
+func dataOnDisk(t testing.TB, fs vfs.FS) int64 {
+	return bytesOnDisk(t, fs, tableSuffix) + bytesOnDisk(t, fs, blobSuffix)
+}
+
 // runsOf returns how many tables a lookup may have to ask.
 func runsOf(stats tamis.Stats) int {
 	runs := stats.Levels[0].Tables

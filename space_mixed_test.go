@@ -38,7 +38,7 @@ func TestSpaceComesBackFromDataThatCompressesWorse(t *testing.T) {
 					}
 				}
 				require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
-				full := bytesOnDisk(t, opts.FS, tableSuffix)
+				full := dataOnDisk(t, opts.FS)
 				for i := 0; kill != nil && i < keys; i += nth {
 					must(t, kill(db, i))
 				}
@@ -48,7 +48,7 @@ func TestSpaceComesBackFromDataThatCompressesWorse(t *testing.T) {
 
 				limit := freshBytes(t, db, opts) * 13 / 10
 				require.Greater(t, full, limit, "there was space to give back")
-				require.LessOrEqual(t, bytesOnDisk(t, opts.FS, tableSuffix), limit)
+				require.LessOrEqual(t, dataOnDisk(t, opts.FS), limit)
 			})
 		}
 	}

@@ -29,17 +29,18 @@ func TestSnapshotKeepsNothingThatItCannotSee(t *testing.T) {
 		"a range delete": func(t *testing.T, db *tamis.DB) { must(t, db.DeleteRange(tamis.Range{})) },
 	} {
 		for n, way := range []struct {
-			seenKeys      int // of the same keys, with small values
-			memtableBytes int64
-			transaction   bool
-			compact       bool
+			seenKeys        int // of the same keys, with small values
+			memtableBytes   int64
+			transaction     bool
+			compact         bool
+			largeValueBytes int
 		}{
-			{0, 0, false, false}, {0, 128 << 10, false, true}, {0, 128 << 10, true, false},
-			{keys, 0, false, true}, {keys, 128 << 10, false, false}, {keys, 0, true, false},
+			{0, 0, false, false, 0}, {0, 128 << 10, false, true, 500}, {0, 128 << 10, true, false, 0}, {0, 0, true, false, 500},
+			{keys, 0, false, true, 0}, {keys, 128 << 10, false, false, 0}, {keys, 0, true, false, 0}, {keys, 128 << 10, false, false, 500},
 		} {
 			runSomeOnFakeClock(t, fmt.Sprintf("%s/%d", name, n), func(t *testing.T) {
 				fs := vfs.NewMem()
-				db := openStore(t, tamis.Options{FS: fs, MemtableBytes: way.memtableBytes, Durability: tamis.Buffered})
+				db := openStore(t, tamis.Options{FS: fs, MemtableBytes: way.memtableBytes, LargeValueBytes: way.largeValueBytes, Durability: tamis.Buffered})
 				putNumbered(t, db, way.seenKeys, scatteredKey, 8)
 				var reader tamis.Reader = db.Snapshot()
 				if way.transaction {
@@ -66,7 +67,7 @@ func TestSnapshotKeepsNothingThatItCannotSee(t *testing.T) {
 					time.Sleep(15 * time.Second)
 				}
 
-				require.Less(t, bytesOnDisk(t, fs, tableSuffix), int64(keys*valueBytes/10))
+				require.Less(t, dataOnDisk(t, fs), int64(keys*valueBytes/10))
 				require.Equal(t, way.seenKeys, countIn(t, reader, tamis.Range{}))
 				requireNumbered(t, reader, way.seenKeys, scatteredKey, 8)
 				time.Sleep(time.Minute)

@@ -8,21 +8,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/testkit"
 )
 
-const steadyValueBytes = 400
+// A steadyStore takes values of one size.
+type steadyStore struct {
+	*tamis.DB
+	valueBytes int
+	largeOneIn int // above 0, so many keys share one with a large value, which is as long as all of theirs
+}
 
 // A steadyLoad makes the nth write to a store. From n = keys on, the store holds about that many keys.
-type steadyLoad func(db *tamis.DB, n, keys int) error
+type steadyLoad func(db steadyStore, n, keys int) error
 
-func putSteadily(db *tamis.DB, key []byte, n int, opts ...tamis.WriteOption) error {
-	return db.Put(key, noise(n, steadyValueBytes), opts...)
+func putSteadily(db steadyStore, key []byte, n int, opts ...tamis.WriteOption) error {
+	size := db.valueBytes
+	if db.largeOneIn > 0 {
+		size /= 2
+		if bloom.Hash(key)%uint64(db.largeOneIn) == 0 {
+			size *= db.largeOneIn
+		}
+	}
+	return db.Put(key, noise(n, size), opts...)
 }
 
 // overwriting puts each key once, and then those that pick gives.
 func overwriting(key func(int) []byte, pick func(n, keys int) int) steadyLoad {
-	return func(db *tamis.DB, n, keys int) error {
+	return func(db steadyStore, n, keys int) error {
 		if n < keys {
 			return putSteadily(db, key(n), n)
 		}
@@ -32,7 +45,7 @@ func overwriting(key func(int) []byte, pick func(n, keys int) int) steadyLoad {
 
 // replacing deletes the oldest key for each new one.
 func replacing(key func(int) []byte) steadyLoad {
-	return func(db *tamis.DB, n, keys int) error {
+	return func(db steadyStore, n, keys int) error {
 		if n >= keys {
 			if err := db.Delete(key(n - keys)); err != nil {
 				return err
@@ -45,7 +58,7 @@ func replacing(key func(int) []byte) steadyLoad {
 // dropping fills that many queues in turn, and drops the oldest 20 keys of one by a range delete.
 func dropping(queues int) steadyLoad {
 	const dropped = 20
-	return func(db *tamis.DB, n, keys int) error {
+	return func(db steadyStore, n, keys int) error {
 		queue, position := n%queues, n/queues
 		key := func(position int) []byte { return fmt.Appendf(nil, "%03d/%08d", queue, position) }
 		oldest := position - keys/queues
@@ -60,7 +73,7 @@ func dropping(queues int) steadyLoad {
 
 // expiring gives each key the time that all take to write, at that interval.
 func expiring(key func(int) []byte, interval time.Duration) steadyLoad {
-	return func(db *tamis.DB, n, keys int) error {
+	return func(db steadyStore, n, keys int) error {
 		return putSteadily(db, key(n), n, tamis.TTL(time.Duration(keys)*interval))
 	}
 }
@@ -84,24 +97,30 @@ func steadyLoads(interval time.Duration) map[string]steadyLoad {
 	return loads
 }
 
-func TestTablesStayNearTheLiveDataUnderSteadyLoad(t *testing.T) {
+func TestFilesStayNearTheLiveDataUnderSteadyLoad(t *testing.T) {
 	t.Parallel()
-	const memtableBytes, rounds = 64 << 10, 4
+	const rounds = 4
 	for _, size := range []struct {
-		memtables int
-		interval  time.Duration // with 0, the writer is far faster than the disk
-	}{{10, 0}, {10, 2 * time.Millisecond}, {24, 0}} {
+		memtables                                              int
+		interval                                               time.Duration // with 0, the writer is far faster than the disk
+		memtableBytes, valueBytes, largeValueBytes, largeOneIn int
+	}{
+		{10, 0, 64 << 10, 400, 0, 0}, {10, 2 * time.Millisecond, 64 << 10, 400, 0, 0}, {24, 0, 64 << 10, 400, 0, 0},
+		// In blob files: by default, and with tables that are a tenth of the store, or half of it.
+		{10, 0, 256 << 10, 4 << 10, 0, 0}, {20, 8 * time.Millisecond, 256 << 10, 4 << 10, 0, 0},
+		{12, 0, 64 << 10, 400, 100, 0}, {16, 0, 64 << 10, 400, 1000, 5},
+	} {
 		for name, load := range steadyLoads(size.interval) {
-			runSomeOnFakeClock(t, fmt.Sprintf("%d memtables/every %v/%s", size.memtables, size.interval, name), func(t *testing.T) {
+			runSomeOnFakeClock(t, fmt.Sprintf("%v/%s", size, name), func(t *testing.T) {
 				disk := newMeter(slowByteTime)
-				opts := tamis.Options{FS: disk, MemtableBytes: memtableBytes, Durability: tamis.Buffered}
+				opts := tamis.Options{FS: disk, MemtableBytes: int64(size.memtableBytes), LargeValueBytes: size.largeValueBytes, Durability: tamis.Buffered}
 				db := openStore(t, opts)
-				keys, start := size.memtables*memtableBytes/steadyValueBytes, time.Now()
+				keys, start := size.memtables*size.memtableBytes/size.valueBytes, time.Now()
 				for n := range rounds * keys {
 					if n == 2*keys { // the load is steady by now
 						disk.reset()
 					}
-					must(t, load(db, n, keys))
+					must(t, load(steadyStore{db, size.valueBytes, size.largeOneIn}, n, keys))
 					if n%16 == 0 {
 						time.Sleep(time.Until(start.Add(time.Duration(n) * size.interval)))
 					}

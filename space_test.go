@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -92,21 +93,25 @@ func freshBytes(t *testing.T, db *tamis.DB, opts tamis.Options) int64 {
 	}
 	require.NoError(t, it.Close())
 	require.NoError(t, fresh.Close())
-	return bytesOnDisk(t, opts.FS, tableSuffix)
+	return dataOnDisk(t, opts.FS)
 }
 
 func TestSpaceComesBackUnasked(t *testing.T) {
 	t.Parallel()
 	for n, c := range spaceCases() {
 		for m, way := range []struct {
-			name          string
-			memtableBytes int64
-		}{{"WaitIdle", 128 << 10}, {"time alone", 128 << 10}, {"reopened", 512 << 10}, {"one memtable", 0}} {
-			if testkit.Scaled(4) < 4 && m != n%4 {
+			name            string
+			memtableBytes   int64
+			largeValueBytes int
+		}{
+			{"WaitIdle", 128 << 10, -1}, {"time alone", 128 << 10, 0}, {"reopened", 512 << 10, 0}, {"one memtable", 0, -1},
+			{"WaitIdle", 128 << 10, 100}, {"time alone", 0, 100},
+		} {
+			if testkit.Scaled(6) < 6 && m != n%6 {
 				continue
 			}
-			runOnFakeClock(t, c.name+"/"+way.name, func(t *testing.T) {
-				opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: way.memtableBytes, Durability: tamis.Buffered}
+			runOnFakeClock(t, fmt.Sprintf("%s/%s/apart from %d", c.name, way.name, way.largeValueBytes), func(t *testing.T) {
+				opts := tamis.Options{FS: vfs.NewMem(), MemtableBytes: way.memtableBytes, LargeValueBytes: way.largeValueBytes, Durability: tamis.Buffered}
 				db := openStore(t, opts)
 				c.write(t, db)
 				if way.name == "reopened" {
@@ -121,7 +126,7 @@ func TestSpaceComesBackUnasked(t *testing.T) {
 					}
 					require.NoError(t, db.WaitIdle(t.Context()))
 				}
-				settled, tables := db.Stats(), bytesOnDisk(t, opts.FS, tableSuffix)
+				settled, tables := db.Stats(), dataOnDisk(t, opts.FS)
 				const emptyLog = 100
 				limit := freshBytes(t, db, opts)*13/10 + emptyLog
 				require.LessOrEqual(t, tables, limit)
@@ -153,8 +158,9 @@ func TestReadersHoldSpaceOnlyWhileOpen(t *testing.T) {
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
 			fs := vfs.NewMem()
-			db := openStore(t, tamis.Options{FS: fs, MemtableBytes: 64 << 10, MaxOpenFiles: 1})
+			db := openStore(t, tamis.Options{FS: fs, MemtableBytes: 64 << 10, MaxOpenFiles: 1, LargeValueBytes: 100})
 			putNumbered(t, db, 4000, orderedKey, 100)
+			putNumbered(t, db, 1000, orderedKey, 99) // these stay in the tables
 			require.NoError(t, db.Flush())
 			count, release := hold(t, db, fs)
 			for i := range 2000 {
@@ -167,7 +173,7 @@ func TestReadersHoldSpaceOnlyWhileOpen(t *testing.T) {
 
 			require.NoError(t, release())
 			time.Sleep(10 * time.Second)
-			require.Zero(t, bytesOnDisk(t, fs, tableSuffix))
+			require.Zero(t, dataOnDisk(t, fs))
 			require.Zero(t, db.Stats().RangeDeletes)
 		})
 	}
@@ -191,7 +197,7 @@ func TestSizeLevelsOffUnderExpiringWrites(t *testing.T) {
 				if gone >= 0 {
 					requireNoneOf(t, db, perSecond/10, func(i int) []byte { return key(gone*perSecond + 10*i) })
 				}
-				peak = max(peak, bytesOnDisk(t, fs, tableSuffix))
+				peak = max(peak, dataOnDisk(t, fs))
 				time.Sleep(100 * time.Millisecond)
 			}
 			require.Less(t, peak, int64(3*lifetime*perSecond*valueBytes))
@@ -216,7 +222,7 @@ func TestEstimateBytes(t *testing.T) {
 	require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 	db = reopenStore(t, db, opts)
 	fs.Reset()
-	whole := bytesOnDisk(t, fs, tableSuffix)
+	whole := dataOnDisk(t, fs)
 	require.Equal(t, whole, estimate(tamis.Range{}))
 	for _, part := range [][2]int{{0, keys / 2}, {1234, 5678}, {19_000, 2 * keys}, {7000, 7001}} {
 		share := float64(min(part[1], keys)-part[0]) / keys
@@ -258,7 +264,7 @@ func TestFlushLeavesUnrelatedLargeValuesUnread(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const values, valueBytes = 40, 64 << 10
 		fs := countedTables()
-		db := openStore(t, tamis.Options{FS: fs})
+		db := openStore(t, tamis.Options{FS: fs, LargeValueBytes: -1})
 		putNumbered(t, db, values, func(i int) []byte { return orderedKey(2 * i) }, valueBytes)
 		require.NoError(t, db.Flush())
 		fs.Reset()

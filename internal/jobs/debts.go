@@ -96,13 +96,16 @@ func (s *standing) wasteBacklog() []backlog {
 	return []backlog{{room: allowed - waste, clears: waste * float64(work) / float64(work+s.done), work: work}}
 }
 
-// valueBacklog is wasteBacklog for blob files, with the collection under way, if there is one. A flush writes flushBytes to all its files.
+// valueBacklog is wasteBacklog for tables and blob files together, with the collection under way, if there is one. A flush writes flushBytes to all its files.
 func (s *standing) valueBacklog(sweep *request, flushBytes float64) []backlog {
+	if len(s.Blobs.All) == 0 {
+		return nil
+	}
 	hidden := min(s.Totals.DeadValueBytes, s.Blobs.LiveBytes)
 	live := float64(s.Blobs.LiveBytes - hidden + s.Totals.Bytes - s.Totals.DeadBytes)
 	allowed := pick.MaxValueWaste * max(live, pick.MinStoreFlushes*flushBytes)
 	// Until one starts, the running jobs are in its way.
-	b := backlog{room: allowed - float64(s.Blobs.DeadBytes+hidden), clears: float64(hidden) + flushBytes, work: s.left}
+	b := backlog{room: allowed - float64(s.Blobs.DeadBytes+hidden+s.Totals.DeadBytes), clears: float64(hidden) + flushBytes, work: s.left}
 	if sweep != nil {
 		c := sweep.collection
 		b.room += float64(sweep.movedBytes) // they count as dead, until their files go

@@ -9,15 +9,13 @@ import (
 
 // A collection frees blob files: it rewrites the tables that refer to them, and moves the live
 // values to new files on the way. Its score is that of any job, the dead bytes at their price over
-// the bytes written. But blob files are all mixed alike, so the allowance is for all of them
-// together, and only the deadest are taken. That moves half as much as taking each at 40% would.
+// the bytes written. But a blob file only gets deader, and the deader it is, the less there is to
+// move. So the price holds only once the store's waste nears its bound, and the deadest files go first.
 const (
-	// bargainPrice is for a dead byte in a quiet store that is within its allowance.
+	// quietWaste is that bound in a quiet store, as MaxWaste is in a busy one.
+	quietWaste = 0.25
+	// bargainPrice is for a dead byte in a quiet store that is within the bound.
 	bargainPrice = 1.0 / 3
-	// Until a collection ends, its values are there twice. So it moves at most this part of all,
-	batchShare = 16
-	// unless that is less than so many times the tables that it rewrites.
-	valuesPerTableByte = 4
 
 	// A merge gathers the values of files under this part of a flush, once it refers to many more of those than it has tables.
 	smallFileShare = 64
@@ -45,15 +43,18 @@ func (c *Collection) RefersTo(t *version.Table) bool {
 // Collection returns the blob files that are best to free now, of those that may be, and at most that many. Any
 // merge should move their values. Due says that rewriting tables for their sake alone pays too.
 func (p *Policy) Collection(v *version.Version, may func(version.HeldBlob) bool, maxFiles int) (c Collection, due bool) {
-	price := p.deadPrice()
-	pays := func(deadBytes, liveBytes, tableBytes int64) bool {
-		return deadBytes > 0 && price*float64(deadBytes) >= (1-mergeShare)*float64(liveBytes)+float64(tableBytes)
+	price, maxWaste := p.deadPrice(), MaxWaste
+	if p.Quiet {
+		maxWaste = quietWaste
+	}
+	pays := func(deadBytes, writtenBytes int64) bool {
+		return deadBytes > 0 && price*float64(deadBytes) >= float64(writtenBytes)
 	}
 	blobs := v.Blobs
 	switch {
 	case blobs.DeadBytes <= v.Totals.DeadValueBytes:
 		return c, false // merges go first, or most of what would be moved is dead too
-	case pays(blobs.DeadBytes, blobs.LiveBytes, 0):
+	case roomForWaste(v, maxWaste) <= leastMovedBytes(v, v.Totals.ReferringBytes):
 	case p.Quiet:
 		price = bargainPrice
 	default:
@@ -61,12 +62,12 @@ func (p *Policy) Collection(v *version.Version, may func(version.HeldBlob) bool,
 	}
 	var ripe []version.HeldBlob
 	for _, b := range blobs.All {
-		if pays(b.DeadBytes(), b.LiveBytes(), 0) && may(b) {
+		if pays(b.DeadBytes(), b.LiveBytes()) && may(b) {
 			ripe = append(ripe, b)
 		}
 	}
 	c = Deadest(v, ripe, maxFiles)
-	return c, pays(c.DeadBytes, c.LiveBytes, c.TableBytes)
+	return c, pays(c.DeadBytes, c.LiveBytes+c.TableBytes)
 }
 
 // Deadest returns as many of some blob files as one collection takes. It sorts them.
@@ -75,7 +76,7 @@ func Deadest(v *version.Version, files []version.HeldBlob, maxFiles int) Collect
 	slices.SortStableFunc(files, func(a, b version.HeldBlob) int { return cmp.Compare(liveShare(a), liveShare(b)) })
 	c := Collection{Files: map[uint64]bool{}}
 	for _, b := range files[:min(len(files), maxFiles)] {
-		if len(c.Files) > 0 && c.LiveBytes+b.LiveBytes() > max(v.Blobs.LiveBytes/batchShare, valuesPerTableByte*c.TableBytes) {
+		if len(c.Files) > 0 && c.LiveBytes+b.LiveBytes() > maxMovedBytes(v, c.TableBytes) {
 			break
 		}
 		c.Files[b.ID] = true
@@ -84,6 +85,23 @@ func Deadest(v *version.Version, files []version.HeldBlob, maxFiles int) Collect
 		c.TableBytes = min(c.TableBytes+b.TableBytes, v.Totals.ReferringBytes)
 	}
 	return c
+}
+
+// roomForWaste returns how much more may be dead, or be held twice, before that is a share of the live data.
+func roomForWaste(v *version.Version, share float64) int64 {
+	dead := v.Blobs.DeadBytes + v.Totals.DeadValueBytes + v.Totals.DeadBytes
+	return int64(share*float64(v.Blobs.Bytes+v.Totals.Bytes-dead)) - dead
+}
+
+// leastMovedBytes is what a collection that rewrites so many bytes of tables may always move.
+func leastMovedBytes(v *version.Version, tableBytes int64) int64 {
+	return min(v.Blobs.LiveBytes/16+tableBytes/3, v.Blobs.LiveBytes)
+}
+
+// maxMovedBytes bounds such a collection, since its values are there twice until it ends. To
+// make the rewrite cheap beside the values, it may take what room is left for waste.
+func maxMovedBytes(v *version.Version, tableBytes int64) int64 {
+	return max(leastMovedBytes(v, tableBytes), min(4*tableBytes, roomForWaste(v, MaxWaste)))
 }
 
 // InPlace returns a job that rewrites the table at a position in a level from 1 on, with

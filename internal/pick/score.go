@@ -21,8 +21,8 @@ import (
 // new run. In a quiet store any run is worth writing quietGrowth times.
 //
 // Space. Each dead byte that is freed is worth a few that are written. A large value is
-// freed in two steps, which share its allowance: a merge drops its entry, and a collection
-// moves the live values out of its file. The merge writes no value, so it gets the small share.
+// freed in two steps: a merge drops its entry, and a collection then moves the live values
+// out of its file. The merge writes no value, so the live ones count for little against it.
 //
 // So a trickle never pays for a rewrite, and a large drop always does.
 const (
@@ -35,13 +35,13 @@ const (
 	deadPrice      = 2.5
 	quietDeadPrice = 7
 
-	// mergeShare is a merge's share of the allowance for dead large values.
-	mergeShare = 1.0 / 8
+	// valueWeight is that little. It leaves the collections most of the room for waste.
+	valueWeight = 1.0 / 8
 
 	// MaxWaste is how much may be dead or held twice, as a share of the live data. With the
 	// tables that jobs are writing, that keeps the tables within 1.7 times the live data.
 	MaxWaste = 0.5
-	// MaxValueWaste is the same for blob files, of which a collection holds less twice than a merge does.
+	// MaxValueWaste is where writers run out of room, for dead large values. Collections start below MaxWaste.
 	MaxValueWaste = 0.6
 	// MinStoreFlushes is the smallest store for which that holds.
 	MinStoreFlushes = 10
@@ -98,7 +98,7 @@ func (p *Picker) spaceScore(m *merge) float64 {
 	}
 	liveValues := max(all.ValueBytes+beneath.ValueBytes-freed.DeadValueBytes, 0)
 	dead := freed.DeadBytes + freed.DeadValueBytes
-	live := all.Bytes + beneath.Bytes - freed.DeadBytes + int64(mergeShare*float64(liveValues))
+	live := all.Bytes + beneath.Bytes - freed.DeadBytes + int64(valueWeight*float64(liveValues))
 	switch {
 	case p.Quiet:
 	case m.top == 0:
