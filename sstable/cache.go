@@ -13,9 +13,8 @@ import (
 // pushes others out only if it was read not long before.
 // It is safe for concurrent use.
 type Cache struct {
-	cacheOwner // of blocks, which the store's large values share
-	blocks     *cache.Cache
-	decoders   compress.Decoders
+	blocks   *cache.Cache
+	decoders compress.Decoders
 	// readAhead is less in a small cache, since a merge takes that much for each run.
 	readAhead int
 
@@ -23,7 +22,9 @@ type Cache struct {
 	oldest, newest *Reader // the ends of the list of those with a whole filter and index
 }
 
-type cacheOwner = cache.Owner
+func init() {
+	cache.Of = func(owner cache.Owner) *cache.Cache { return owner.(*Cache).blocks }
+}
 
 // residentLinks are a Reader's neighbours in its Cache's list, under that one's lock.
 type residentLinks struct{ older, newer *Reader }
@@ -31,8 +32,7 @@ type residentLinks struct{ older, newer *Reader }
 // NewCache returns a cache of that many bytes, of which whole filters and
 // indexes may take residentBytes.
 func NewCache(bytes, residentBytes int64) *Cache {
-	blocks := cache.New(bytes, residentBytes)
-	return &Cache{cacheOwner: cache.OwnerOf(blocks), blocks: blocks, readAhead: int(min(max(bytes/1024, maxReadAhead/4), maxReadAhead))}
+	return &Cache{blocks: cache.New(bytes, residentBytes), readAhead: int(min(max(bytes/1024, maxReadAhead/4), maxReadAhead))}
 }
 
 // Resize changes both sizes, and evicts what no longer fits. A table takes its

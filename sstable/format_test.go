@@ -135,9 +135,9 @@ func TestWhatALaterReleaseWroteIsNotDamage(t *testing.T) {
 			return repaired(later)
 		}
 		for cause, later := range map[string][]byte{
-			"codec 1":      changed(second+8, 1<<5|1),
-			"block role 5": changed(second+8, 5),
-			"entry kind 2": changed(2*second-valueBytes-1, 1<<4|2),
+			"codec 3":      changed(second+8, 3<<5|1),
+			"block role 6": changed(second+8, 6),
+			"entry kind 3": changed(2*second-valueBytes-1, 1<<4|3),
 			"feature 3":    extended(data, nil, func(properties []byte) []byte { return append([]byte{1 << 3}, properties[1:]...) }),
 		} {
 			var failures []error

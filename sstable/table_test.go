@@ -340,7 +340,7 @@ func TestWriterRefusesWhatCouldNotBeReadBack(t *testing.T) {
 		"the same version":  put("ab", nil, 5),
 		"a newer version":   put("ab", nil, 6),
 		"too high a number": {Key: next, Version: entry.Version{Seq: entry.MaxSeq + 1}},
-		"an unknown kind":   {Key: next, Version: entry.Version{Kind: entry.Delete + 1}},
+		"an unknown kind":   {Key: next, Version: entry.Version{Kind: entry.Reference + 1}},
 		"a negative expiry": {Key: next, Version: entry.Version{Expiry: -1}},
 	} {
 		w := sstable.NewWriter(io.Discard, usual)

@@ -267,7 +267,7 @@ func TestNewStoresRecordTheirOptions(t *testing.T) {
 	require.NoError(t, err)
 	for _, dir := range []string{source, "loaded", "of-reader", "of-writer", "restored", "repaired"} {
 		m := manifestOf(t, disk, dir)
-		require.Equal(t, &manifest.Options{MemtableBytes: 1 << 20, BitsPerKey: 7.5, PrefixLen: 3}, m.Options, dir)
+		require.Equal(t, &manifest.Options{MemtableBytes: 1 << 20, BitsPerKey: 7.5, PrefixLen: 3, LargeValueBytes: 4 << 10}, m.Options, dir)
 		require.Equal(t, 3, m.Tables()[0].Filter.PrefixLen, dir)
 		require.NotZero(t, m.Tables()[0].Identity, dir)
 	}

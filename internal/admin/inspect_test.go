@@ -39,7 +39,7 @@ func TestInspectSoundFiles(t *testing.T) {
 		Seq: 50, Log: filepath.Base(log), RangeDeletes: []admin.KeyRange{},
 		Tables: []admin.PlacedTable{{Name: filepath.Base(paths[1]), Level: 6, Bytes: table.Bytes, TableReport: *table.Table}},
 		Format: 2, EditsFile: m.Manifest.EditsFile, Edits: m.Manifest.Edits,
-		Options: &admin.OptionsReport{MemtableBytes: 64 << 20, Compression: "snappy", FilterPolicy: "tuned", BitsPerKey: 10},
+		Options: &admin.OptionsReport{MemtableBytes: 64 << 20, Compression: "snappy", FilterPolicy: "tuned", BitsPerKey: 10, LargeValueBytes: 4 << 10}, Blobs: []admin.PlacedBlob{},
 	}, m.Manifest)
 
 	testkit.WriteFile(t, disk, "copy.log.old", testkit.ReadFile(t, disk, log))

@@ -78,7 +78,9 @@ func TestNoEntriesMakeNoTable(t *testing.T) {
 func requireFailsCleanly(ctx context.Context, t *testing.T, in entry.Stream, fs vfs.FS) {
 	t.Helper()
 	counter := faultfs.Count(fs, "")
-	outputs, err := build.Write(ctx, in, options(counter, small))
+	o := options(counter, build.Limit{Bytes: 4 << 10, Entries: small.Entries})
+	o.Values.LargeBytes = 1
+	outputs, err := build.Write(ctx, in, o)
 	require.ErrorIs(t, err, testkit.ErrInjected)
 	require.Empty(t, outputs)
 	open, _ := counter.OpenFiles()
@@ -90,7 +92,7 @@ func requireFailsCleanly(ctx context.Context, t *testing.T, in entry.Stream, fs 
 
 func TestAFailureLeavesNothingBehind(t *testing.T) {
 	for _, kind := range []faultfs.Kind{faultfs.Create, faultfs.Write, faultfs.Sync, faultfs.Close} {
-		for _, name := range []string{"000001.sst", "000003.sst"} {
+		for _, name := range []string{"000001.sst", "000002.blob", "000003.sst"} {
 			requireFailsCleanly(t.Context(), t, &testkit.Cursor{Entries: entries}, faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
 				if op.Kind == kind && op.Name == name {
 					return testkit.ErrInjected

@@ -223,6 +223,9 @@ func (s *Scheduler) end(j *job) {
 	}
 	if r := j.request; r != nil {
 		r.job, r.err = nil, cmp.Or(r.err, j.err)
+		if finished {
+			r.pass(j.Span)
+		}
 	}
 	s.agenda.ClaimEnded(j.Claim)
 	s.assessor.ask(&assessment{claims: []pick.Claim{j.Claim}})

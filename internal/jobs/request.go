@@ -128,6 +128,13 @@ func (r *request) plan(p *pick.Picker) (plan *pick.Plan, more bool) {
 	return nil, true
 }
 
+// pass follows a job that has rewritten a span. A collection may still want those tables, for values that could not be moved.
+func (r *request) pass(span version.Span) {
+	if r.collection != nil && r.level > 0 {
+		r.rest.Start = keys.After(span.Largest)
+	}
+}
+
 func (r *request) planAt(p *pick.Picker, position int) *pick.Plan {
 	if r.collection == nil || r.level == 0 { // a table that is written to level 0 would become its newest
 		return p.Requested(r.level, position, r.wants)

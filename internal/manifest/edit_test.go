@@ -24,9 +24,11 @@ import (
 func sampleEdits() []*manifest.Edit {
 	flushed := table(201, "c", "d")
 	flushed.Identity[15] = 1
+	flushed.Values = manifest.Values{Uses: []manifest.Use{{File: 199, Bytes: 9}}, Samples: []manifest.Sample{{Key: []byte("c"), Bytes: 9, Own: 9}}}
 	return []*manifest.Edit{{
 		NextID: 202, Log: 200, Seq: 1100,
 		Added:   []manifest.Addition{{Level: 0, Table: flushed}},
+		Blobs:   []manifest.Blob{blobFile(199)},
 		Deletes: []tombstone.Fragment{fragment("m", "p", 1050)},
 	}, {
 		NextID: 203, Log: 200, Seq: 1100,
@@ -90,6 +92,7 @@ func TestEditsApplyInOrder(t *testing.T) {
 	want.Levels[0] = []manifest.Table{sampleEdits()[0].Added[0].Table, table(12, "m", "z")}
 	want.Levels[5] = []manifest.Table{table(3, "", ""), table(202, "a", "y")}
 	want.Levels[6] = want.Levels[6][1:]
+	want.Blobs = append(want.Blobs, blobFile(199))
 	want.Deletes = tombstone.Set{}.With(fragment("n", "p", 1050)).With(fragment("x", "", 1000))
 	want.Unknown = slices.Concat(field(1000, "replaced"), field(1002, "kept"))
 	requireSame(t, want, got)
@@ -184,4 +187,19 @@ func FuzzEdits(f *testing.F) {
 			requireStable(t, m)
 		}
 	})
+}
+
+func TestABlobFileLeavesWithItsLastTable(t *testing.T) {
+	idsAfter := func(edits ...*manifest.Edit) (ids []uint64) {
+		m, err := apply(sample(), edits...)
+		require.NoError(t, err)
+		for _, b := range m.Blobs {
+			ids = append(ids, b.ID)
+		}
+		return ids
+	}
+	flush := sampleEdits()[0]
+	require.Equal(t, []uint64{4, 5, 199}, idsAfter(flush))
+	drop := &manifest.Edit{NextID: flush.NextID, Seq: flush.Seq, Removed: []manifest.Placement{{Level: 6, ID: 2}}}
+	require.Equal(t, []uint64{199}, idsAfter(flush, drop))
 }

@@ -122,18 +122,22 @@ func TestNewerAndForeignFilesAreRefused(t *testing.T) {
 
 func TestAnImpossibleStoreIsRefused(t *testing.T) {
 	for what, spoil := range map[string]func(*manifest.Manifest){
-		"tables share a key":      func(m *manifest.Manifest) { m.Levels[6][0].Largest = m.Levels[6][1].Smallest },
-		"tables out of order":     func(m *manifest.Manifest) { slices.Reverse(m.Levels[6]) },
-		"bounds out of order":     func(m *manifest.Manifest) { m.Levels[0][0].Largest = nil },
-		"a number to be reused":   func(m *manifest.Manifest) { m.Levels[0][0].ID = m.NextID },
-		"a filter with no bits":   func(m *manifest.Manifest) { m.Levels[0][0].Filter.Kind = 1 },
-		"a delete in the future":  func(m *manifest.Manifest) { m.Seq-- },
-		"a delete with no number": func(m *manifest.Manifest) { m.Unknown = field(3, "\x01m\x01n\x00") },
-		"a table twice":           func(m *manifest.Manifest) { m.Levels[3] = m.Levels[0][:1] },
-		"edits to be reused":      func(m *manifest.Manifest) { m.Edits = m.NextID },
-		"bits that are no number": func(m *manifest.Manifest) { m.Options.BitsPerKey = math.NaN() },
-		"a field cut short":       func(m *manifest.Manifest) { m.Unknown = m.Unknown[:3] },
-		"no numbers left":         func(m *manifest.Manifest) { m.Seq = entry.MaxSeq },
+		"tables share a key":       func(m *manifest.Manifest) { m.Levels[6][0].Largest = m.Levels[6][1].Smallest },
+		"tables out of order":      func(m *manifest.Manifest) { slices.Reverse(m.Levels[6]) },
+		"bounds out of order":      func(m *manifest.Manifest) { m.Levels[0][0].Largest = nil },
+		"a number to be reused":    func(m *manifest.Manifest) { m.Levels[0][0].ID = m.NextID },
+		"a filter with no bits":    func(m *manifest.Manifest) { m.Levels[0][0].Filter.Kind = 1 },
+		"a delete in the future":   func(m *manifest.Manifest) { m.Seq-- },
+		"a delete with no number":  func(m *manifest.Manifest) { m.Unknown = field(3, "\x01m\x01n\x00") },
+		"a table twice":            func(m *manifest.Manifest) { m.Levels[3] = m.Levels[0][:1] },
+		"edits to be reused":       func(m *manifest.Manifest) { m.Edits = m.NextID },
+		"bits that are no number":  func(m *manifest.Manifest) { m.Options.BitsPerKey = math.NaN() },
+		"a field cut short":        func(m *manifest.Manifest) { m.Unknown = m.Unknown[:3] },
+		"a blob file missing":      func(m *manifest.Manifest) { m.Blobs = m.Blobs[1:] },
+		"a blob file twice":        func(m *manifest.Manifest) { m.Blobs = append(m.Blobs, m.Blobs[1]) },
+		"a blob file with no room": func(m *manifest.Manifest) { m.Blobs[0].Bytes = 3 },
+		"values with no sample":    func(m *manifest.Manifest) { m.Levels[6][1].Values.Samples = nil },
+		"no numbers left":          func(m *manifest.Manifest) { m.Seq = entry.MaxSeq },
 	} {
 		m := sample()
 		spoil(m)
@@ -148,15 +152,15 @@ func TestAnUnknownFeatureCodecOrFieldIsNoDamage(t *testing.T) {
 		return codec.AppendField(slices.Clone(head), tag, codec.AppendUints(nil, numbers...))
 	}
 	inTable := sample()
-	inTable.Levels[0][0].Unknown = field(1, "")
+	inTable.Levels[0][0].Unknown = field(3, "")
 	for says, data := range map[string][]byte{
 		"feature 0":       envelope.Seal(nil, codec.AppendUints(nil, 1)),
 		"feature 63":      envelope.Seal(nil, append(codec.AppendUints(nil, 1<<63), "sealed bytes"...)),
 		"field 101":       envelope.Seal(nil, withField(101)),
 		"field 103":       envelope.Seal(nil, append(withField(1), field(103, "after a malformed one")...)),
-		"field 1,":        inTable.Encode(),
-		"codec 2":         envelope.Seal(nil, withField(5, 1024, 2, 0, 0, 0)),
-		"filter policy 3": envelope.Seal(nil, withField(5, 1024, 0, 3, 0, 0)),
+		"field 3,":        inTable.Encode(),
+		"codec 3":         envelope.Seal(nil, withField(5, 1024, 3, 0, 0, 0, 0)),
+		"filter policy 3": envelope.Seal(nil, withField(5, 1024, 0, 3, 0, 0, 0)),
 	} {
 		_, err := manifest.Decode(data, "file")
 		assert.ErrorIs(t, err, errs.ErrFormat, says)

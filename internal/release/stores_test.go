@@ -94,7 +94,7 @@ func TestWriteGoldenStores(t *testing.T) {
 		t.Skip("only for a new format: pass -write-stores testdata/vN")
 	}
 	dir := t.TempDir()
-	db, err := tamis.Open(dir, &tamis.Options{Filter: tamis.FilterOptions{PrefixLen: 3}})
+	db, err := tamis.Open(dir, &tamis.Options{Filter: tamis.FilterOptions{PrefixLen: 3}, Compression: tamis.Zstd})
 	require.NoError(t, err)
 	(&history{t, db, map[string]stored{}}).run()
 	require.NoError(t, os.CopyFS(filepath.Join(*writeStores, "live"), os.DirFS(dir)))
@@ -149,6 +149,7 @@ func TestGoldenStoresHaveEveryPart(t *testing.T) {
 		require.Positive(t, s.PrefixSkips, kind)
 		require.Positive(t, s.RangeDeletes, kind)
 		require.Positive(t, s.Levels[0].Tables, kind)
+		require.Equal(t, strings.HasPrefix(kind, "v2"), s.Blobs.Files > 0, kind)
 		require.Positive(t, s.Levels[len(s.Levels)-1].Tables, kind)
 		require.NoError(t, db.Close())
 	}

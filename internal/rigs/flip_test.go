@@ -19,7 +19,6 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/faultfs"
-	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 )
@@ -42,7 +41,7 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 	var holdFlushes atomic.Bool
 	var lastWrite atomic.Pointer[faultfs.Op]
 	opts := randomOptions(rng)
-	opts.MemtableBytes, opts.MemoryBytes = 32<<10, 1<<20
+	opts.MemtableBytes, opts.MemoryBytes, opts.LargeValueBytes = 32<<10, 1<<20, 90
 	opts.FS = faultfs.Wrap(disk, func(op faultfs.Op) error {
 		if op.Kind == faultfs.Create && strings.HasSuffix(op.Name, ".sst") && holdFlushes.Load() {
 			<-release
@@ -87,18 +86,18 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 	close(release)
 	require.ErrorIs(t, db.Close(), errInjected)
 	crashed.memtableBytes = opts.MemtableBytes
-	removeUnlandedTables(t, crashed.disk)
+	removeUnlandedFiles(t, crashed.disk)
 	return crashed, specimen{disk: disk, want: want, memtableBytes: opts.MemtableBytes}
 }
 
-// removeUnlandedTables removes what a held compaction has written so far. Nothing reads it, or sees damage to it.
-func removeUnlandedTables(t *testing.T, disk *faultfs.Disk) {
+// removeUnlandedFiles removes what a held compaction has written so far. Nothing reads it, or sees damage to it.
+func removeUnlandedFiles(t *testing.T, disk *faultfs.Disk) {
 	dir := storedir.Dir{FS: disk, Path: storeDir}
 	m, names, err := dir.Read()
 	require.NoError(t, err)
-	for _, id := range storedir.FileIDs(names, storedir.TableSuffix) {
-		if !slices.ContainsFunc(m.Tables(), func(table manifest.Table) bool { return table.ID == id }) {
-			require.NoError(t, disk.Remove(dir.TablePath(id)))
+	for _, name := range names {
+		if isData(name) && !slices.Contains(storedir.DataFiles(m), name) {
+			require.NoError(t, disk.Remove(dir.Join(name)))
 		}
 	}
 }
@@ -134,7 +133,7 @@ func bitFlipRound(t *testing.T, seed uint64) {
 			}
 		}
 	}
-	require.Subset(t, slices.Collect(maps.Keys(flipped)), []string{".sst", ".log", ".edits", "MANIFEST", "STATS"})
+	require.Subset(t, slices.Collect(maps.Keys(flipped)), []string{".sst", ".blob", ".log", ".edits", "MANIFEST", "STATS"})
 	// All edits are vouched for, so only the record that does that, and the reserve, may be damaged unnoticed.
 	require.Greater(t, refused[".edits"], flipped[".edits"]/2)
 }
@@ -177,7 +176,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 
 	rightOrDamage := func(err error) {
 		if err != nil {
-			require.True(t, strings.HasSuffix(path, ".sst"), "%v, %s", err, when)
+			require.True(t, isData(path), "%v, %s", err, when)
 			requireDamage(t, err, path, when)
 		}
 	}
@@ -196,7 +195,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 	}
 	readAll()
 	err = db.Check(t.Context())
-	if _, gone := disk.Stat(path); err != nil || gone == nil && changes.Load() == 0 && strings.HasSuffix(path, ".sst") {
+	if _, gone := disk.Stat(path); err != nil || gone == nil && changes.Load() == 0 && isData(path) {
 		requireDamage(t, err, path, "Check "+when)
 	}
 	if changes.Load() > 0 { // a compaction must not pass the damage on under a new checksum
@@ -210,7 +209,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 func requireRepair(t *testing.T, disk *faultfs.Disk, path string, want contents, when string) {
 	report, err := admin.Repair(t.Context(), faultfs.Wrap(disk, forbidChanges), storeDir, repairedDir)
 	require.NoError(t, err, "Repair %s", when)
-	if strings.HasSuffix(path, ".sst") || path == manifestPath {
+	if strings.HasSuffix(path, ".sst") || path == manifestPath { // a blob file may be damaged in a dead value, which no repair reads
 		require.Contains(t, strings.Join(report.Damage, "\n"), path+" at offset ", "Repair %s", when)
 	}
 	db, err := tamis.Open(repairedDir, &tamis.Options{FS: disk, ReadOnly: true, MemoryBytes: mib})

@@ -3,6 +3,7 @@ package rigs
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -56,6 +57,11 @@ func countTables(db *tamis.DB) (n int) {
 		n += level.Tables
 	}
 	return n
+}
+
+// isData reports whether a file is a table or a blob file.
+func isData(path string) bool {
+	return strings.HasSuffix(path, ".sst") || strings.HasSuffix(path, ".blob")
 }
 
 // storeFiles returns the paths in storeDir that end in suffix, sorted.

@@ -154,7 +154,10 @@ func (m meddling) strike(t *testing.T, rng *rand.Rand, files vfs.FS) {
 	defer os.RemoveAll(s.root)
 	s.dir = s.in("parent", "store")
 	require.NoError(t, errors.Join(os.Mkdir(s.in("parent"), 0o700), os.Symlink("parent", s.in("link"))))
-	opts := tamis.Options{FS: files, MemtableBytes: pick[int64](rng, 0, 4<<10, 16<<10)}
+	opts := tamis.Options{
+		FS: files, MemtableBytes: pick[int64](rng, 0, 4<<10, 16<<10),
+		LargeValueBytes: pick(rng, 0, 10), Compression: pick(rng, tamis.Snappy, tamis.Zstd),
+	}
 	newcomer := makeNewcomer(t, s.in("newcomer"))
 	db := open(t, s.path(), opts)
 	putNumbered(t, db, 0, 1, tamis.Synced)

@@ -370,3 +370,25 @@ func TestMemoryWithLargeValues(t *testing.T) {
 		require.Less(t, files.Bytes(faultfs.Read), int64(mib), "Open loaded values")
 	})
 }
+
+func TestMemoryWithLargeValuesAndZstd(t *testing.T) {
+	skipUnderRace(t)
+	inOwnProcess(t, func() {
+		const budget, keys = 24 * mib, 12_000
+		text := testkit.Prose(testkit.Rand(1), mib)
+		value := func(i int) []byte { return text[i*7919%(mib/2):][:1000+i%2*8000] }
+		meter := newHeapMeter()
+		db := open(t, t.TempDir(), tamis.Options{MemoryBytes: budget, Compression: tamis.Zstd, Durability: tamis.Buffered})
+		peak := meter.peakDuring(func() {
+			for i := range 2 * keys {
+				require.NoError(t, db.Put(numberedKey(i*7%keys), value(i)))
+				_, err := db.Get(numberedKey(i / 2 * 7 % keys))
+				require.NoError(t, err)
+			}
+			require.Equal(t, keys, countKeys(t, db))
+			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+		})
+		t.Logf("the live heap over MemoryBytes: %.2f", float64(peak)/budget)
+		require.LessOrEqual(t, peak, int64(budget*5/4))
+	})
+}

@@ -134,3 +134,16 @@ func Lookup(sorted []entry.Entry, key []byte, seq uint64) *entry.Entry {
 	}
 	return nil
 }
+
+// Prose returns text that compresses about as English does: words of a fixed vocabulary, a few of them often.
+func Prose(r *rand.Rand, size int) (text []byte) {
+	const vocabulary = 2000
+	for len(text) < size {
+		word := uint64(1 + r.IntN(1+r.IntN(1+r.IntN(vocabulary))))
+		for letters := word * 0x9e3779b97f4a7c15 >> (20 + word%24); letters > 0; letters /= 26 {
+			text = append(text, byte('a'+letters%26))
+		}
+		text = append(text, ' ')
+	}
+	return text[:size]
+}

@@ -79,7 +79,7 @@ func TestMalformedEntriesAreNotTakenForAbsent(t *testing.T) {
 		"key past the end":    "\x00\x00\x09k\x00",
 		"no tag":              "\x00\x00\x01k",
 		"unfinished tag":      "\x00\x00\x01k\x80",
-		"unknown kind":        "\x00\x00\x01k\x02",
+		"unknown kind":        "\x00\x00\x01k\x03",
 		"short expiry":        "\x00\x00\x01k\x081234567",
 	} {
 		var r block.Reader
