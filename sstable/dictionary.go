@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/golang/snappy"
+
 	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
@@ -57,7 +59,7 @@ func (s *sample) dictionary() (dictionary []byte) {
 }
 
 // trial returns what some of the odd blocks take as they are, and with an encoder.
-func (s *sample) trial(encoder *compress.Encoder) (rawBytes, packedBytes int64) {
+func (s *sample) trial(encoder *zstdPacker) (rawBytes, packedBytes int64) {
 	oddBlocks := len(s.blocks) / 2
 	count := min(oddBlocks, trialBlocks)
 	var packed []byte
@@ -72,13 +74,12 @@ func (s *sample) trial(encoder *compress.Encoder) (rawBytes, packedBytes int64) 
 
 // choose returns how to compress a table's blocks, and its stored dictionary if that pays. Whole says that the sample is all of the table.
 func (s *sample) choose(whole bool) (with packer, dictionary []byte) {
-	plain := compress.NewBlockEncoder(nil)
-	without := packer{zstdCodec, plain}
 	if s.bytes < minSampledBytes || len(s.blocks) < 2 {
-		return without, nil
+		return packer{zstdCodec, &zstdPacker{encoder: compress.NewQuickEncoder(nil)}}, nil
 	}
 	dictionary = s.dictionary()
-	primed := compress.NewBlockEncoder(dictionary)
+	// With a dictionary the quick level does as well as the thorough one. Without, it falls far short.
+	plain, primed := &zstdPacker{encoder: compress.NewThoroughEncoder()}, &zstdPacker{encoder: compress.NewQuickEncoder(dictionary)}
 	rawBytes, plainBytes := s.trial(plain)
 	_, primedBytes := s.trial(primed)
 	saving := plainBytes - primedBytes
@@ -86,11 +87,18 @@ func (s *sample) choose(whole bool) (with packer, dictionary []byte) {
 	if !whole {
 		tableBytes *= expectedGrowth
 	}
-	stored := appendStored(nil, dictionary, dictionaryRole, without, 0)
+	stored := appendStored(nil, dictionary, dictionaryRole, packer{snappyCodec, wholeSnappy{}}, 0)
 	if saving < plainBytes/minSavingShare || saving*tableBytes/rawBytes <= 2*int64(len(stored)) {
-		return without, nil
+		return packer{zstdCodec, plain}, nil
 	}
 	return packer{dictionaryCodec, primed}, stored
+}
+
+// wholeSnappy compresses what is not a block of entries.
+type wholeSnappy struct{}
+
+func (wholeSnappy) Append(dst, content []byte) []byte {
+	return append(dst, snappy.Encode(nil, content)...)
 }
 
 // endSample chooses the codec, and stores the blocks that have waited for that.

@@ -130,12 +130,12 @@ func (r *Reader) payloadOf(stored []byte, at extent, want role) (payload, error)
 	case !c.known():
 		return payload{}, r.unknown(at, "codec", uint64(c))
 	}
-	decodedLen := compress.ZstdLen
+	decodedLen := zstdLen
 	if c == snappyCodec {
 		decodedLen = codec.SnappyLen
 	}
 	size, ok := decodedLen(p.bytes, maxBlockBytes)
-	if !ok || c == dictionaryCodec && what != dataRole {
+	if !ok || c != snappyCodec && what != dataRole {
 		return payload{}, r.malformed(at, want)
 	}
 	p.size = size
@@ -152,13 +152,13 @@ func (w *window) decodeTo(dst []byte, r *Reader, p payload, at extent, what role
 		_, err := snappy.Decode(dst, p.bytes)
 		ok = err == nil
 	case zstdCodec:
-		ok = r.cache.decoders.Decode(dst, p.bytes, nil)
+		ok = w.decodeZstd(dst, r, p.bytes, nil)
 	case dictionaryCodec:
 		dictionary, err := w.holdDictionary(r)
 		if err != nil {
 			return err
 		}
-		ok = r.cache.decoders.Decode(dst, p.bytes, dictionary.data)
+		ok = w.decodeZstd(dst, r, p.bytes, dictionary.data)
 		dictionary.release()
 	}
 	if !ok {

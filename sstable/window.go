@@ -17,6 +17,10 @@ type window struct {
 	offset  int64
 	decoded []byte
 	streak  streak.Streak
+
+	// For Zstd.
+	stripped []byte
+	restorer block.Restorer
 	// dictionary, if not nil, is the table's, for a walk that does not go through the cache.
 	dictionary []byte
 }
@@ -93,7 +97,7 @@ func resized(buffer []byte, size int) []byte {
 var windows = sync.Pool{New: func() any { return new(window) }}
 
 func (w *window) recycle() {
-	if cap(w.bytes) <= maxReadAhead && cap(w.decoded) <= maxReadAhead {
+	if cap(w.bytes) <= maxReadAhead && max(cap(w.decoded), cap(w.stripped)) <= maxReadAhead {
 		w.bytes, w.streak = w.bytes[:0], streak.Streak{}
 		windows.Put(w)
 	}

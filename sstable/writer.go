@@ -73,7 +73,7 @@ func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 func (w *Writer) PreferRibbon() { w.prefersRibbon = true }
 
 // UseZstd compresses data blocks with Zstd, whatever the options say, and with a dictionary where
-// that pays. The writer then takes up to 2 MiB more. It does nothing after the first Add.
+// that pays. The writer then takes up to 3 MiB more. It does nothing after the first Add.
 func (w *Writer) UseZstd() {
 	if w.tally.info.Entries == 0 {
 		w.sample = new(sample)

@@ -40,7 +40,7 @@ func (p *Packer) appendPacked(dst, value []byte) []byte {
 		return dst[:len(dst)+len(snappy.Encode(dst[len(dst):cap(dst)], value))]
 	case compress.Zstd:
 		if p.zstd == nil {
-			p.zstd = compress.NewValueEncoder()
+			p.zstd = compress.NewThoroughEncoder()
 		}
 		return p.zstd.Append(dst, value)
 	}

@@ -14,11 +14,11 @@ func KeyBytes(withRibbon bool) int64 {
 	return hashBytes
 }
 
-// CodecBytes returns the memory that a call of Write takes to compress. The choice of a
-// dictionary takes two encoders for blocks, or one and a sample.
+// CodecBytes returns the memory that a call of Write takes to compress: an encoder for values,
+// and one for blocks. For a moment, the choice of a dictionary takes another, and a sample.
 func CodecBytes(c compress.Codec) int64 {
 	if c != compress.Zstd {
 		return 0
 	}
-	return 2*compress.BlockEncoderBytes + compress.ValueEncoderBytes
+	return 2*compress.ThoroughEncoderBytes + compress.QuickEncoderBytes
 }

@@ -20,7 +20,7 @@ func TestFramesAreOrdinaryZstd(t *testing.T) {
 	for _, dictionary := range [][]byte{nil, text[:1], text[:32<<10]} {
 		theirs, err := zstd.NewReader(nil, zstd.WithDecoderDictRaw(0, dictionary))
 		require.NoError(t, err)
-		encoder := compress.NewBlockEncoder(dictionary)
+		encoder := compress.NewQuickEncoder(dictionary)
 		for _, size := range []int{1, 200, 4096, 700 << 10} {
 			block := text[len(text)-size:]
 			frame := encoder.Append(nil, block)
@@ -40,7 +40,7 @@ func TestAFrameCannotExpandPastItsStatedSize(t *testing.T) {
 	const size = 100
 	var decoders compress.Decoders
 	for _, dictionary := range [][]byte{nil, []byte("some samples")} {
-		encoder := compress.NewBlockEncoder(dictionary)
+		encoder := compress.NewQuickEncoder(dictionary)
 		honest, bomb := encoder.Append(nil, make([]byte, size)), encoder.Append(nil, make([]byte, 64<<20))
 		var header zstd.Header
 		blocks, err := header.DecodeAndStrip(bomb)
@@ -72,8 +72,8 @@ func TestEncodersStayWithinTheirMemory(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	for limit, newEncoder := range map[int64]func() *compress.Encoder{
-		compress.BlockEncoderBytes: func() *compress.Encoder { return compress.NewBlockEncoder(text[:32<<10]) },
-		compress.ValueEncoderBytes: compress.NewValueEncoder,
+		compress.QuickEncoderBytes: func() *compress.Encoder { return compress.NewQuickEncoder(text[:32<<10]) },
+		compress.ThoroughEncoderBytes: compress.NewThoroughEncoder,
 	} {
 		before, encoder := heap(), newEncoder()
 		for _, size := range []int{4096, len(text)} {
@@ -88,7 +88,7 @@ func TestEncodersStayWithinTheirMemory(t *testing.T) {
 // A decoder has a channel, and one from a bubble must not be used outside it.
 func TestDecodersOfTwoStoresShareNothing(t *testing.T) {
 	decode := func(t *testing.T) {
-		frame := compress.NewValueEncoder().Append(nil, []byte("value"))
+		frame := compress.NewThoroughEncoder().Append(nil, []byte("value"))
 		require.True(t, new(compress.Decoders).Decode(make([]byte, 5), frame, nil))
 	}
 	synctest.Test(t, decode)

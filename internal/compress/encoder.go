@@ -8,16 +8,15 @@ import (
 
 // What the encoders take in memory, at most. A test holds them to it.
 const (
-	BlockEncoderBytes = 1 << 20
-	ValueEncoderBytes = 5 << 19
+	QuickEncoderBytes = 1 << 20
+	ThoroughEncoderBytes = 5 << 19
 )
 
 // An Encoder makes Zstd frames that state their size and have no checksum. It is not safe for concurrent use.
 type Encoder struct{ zstd *zstd.Encoder }
 
-// NewBlockEncoder is for a few KiB at a time. The dictionary is samples of the data, or nil.
-// With one, the fastest level does as well on such blocks as the default level.
-func NewBlockEncoder(dictionary []byte) *Encoder {
+// NewQuickEncoder takes a dictionary, which is samples of the data, or nil.
+func NewQuickEncoder(dictionary []byte) *Encoder {
 	options := []zstd.EOption{zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128 << 10)}
 	if dictionary != nil {
 		options = append(options, zstd.WithEncoderDictRaw(0, dictionary))
@@ -25,8 +24,8 @@ func NewBlockEncoder(dictionary []byte) *Encoder {
 	return newEncoder(options)
 }
 
-// NewValueEncoder is for large values, which are compressed only once.
-func NewValueEncoder() *Encoder {
+// NewThoroughEncoder takes twice as long.
+func NewThoroughEncoder() *Encoder {
 	return newEncoder([]zstd.EOption{zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithWindowSize(512 << 10)})
 }
 

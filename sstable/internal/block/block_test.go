@@ -115,3 +115,26 @@ func FuzzBlock(f *testing.F) {
 		})
 	})
 }
+
+func TestAStrippedBlockIsRestored(t *testing.T) {
+	for name, shape := range testkit.Shapes {
+		var b block.Builder
+		for _, e := range testkit.Sorted(testkit.Writes(testkit.Rand(1), shape, 200)) {
+			if !b.Add(&e, bloom.Hash(e.Key)) {
+				break
+			}
+		}
+		data := b.Finish(nil)
+		stripped, restored := block.Strip(nil, data), make([]byte, len(data))
+		var r block.Restorer
+		require.True(t, r.Restore(restored, stripped), name)
+		require.Equal(t, data, restored, name)
+		require.False(t, r.Restore(restored[1:], stripped), name)
+		for at := range min(len(stripped), 300) {
+			require.False(t, r.Restore(restored, stripped[:at]), name)
+			wrong := bytes.Clone(stripped)
+			wrong[at] ^= 0x81
+			require.NotPanics(t, func() { r.Restore(restored, wrong) }, name)
+		}
+	}
+}
