@@ -142,6 +142,58 @@ func TestACollectionOutlastsAFailingDisk(t *testing.T) {
 	}
 }
 
+// storeWithLargeTables has large values with scattered keys, each with small neighbours. So no one blob file pays for rewriting the tables.
+func storeWithLargeTables(t *testing.T, fs vfs.FS, keys, neighbours int) *tamis.DB {
+	db := openStore(t, tamis.Options{FS: fs, MemtableBytes: 256 << 10, Durability: tamis.Buffered})
+	for i := range keys {
+		must(t, db.Put(scatteredKey(i), noise(i, 4096)))
+		for n := range neighbours {
+			must(t, db.Put(append(scatteredKey(i), byte(n)), noise(keys+i*neighbours+n, 250)))
+		}
+	}
+	require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+	return db
+}
+
+func TestAnIdleStoreGoesOnCollectingAfterOneFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 2000
+		var armed atomic.Bool
+		db := storeWithLargeTables(t, faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
+			if op.Kind == faultfs.Write && isBlob(op) && armed.Swap(false) {
+				return syscall.EIO
+			}
+			return nil
+		}), keys, 2)
+		armed.Store(true)
+		for i := 0; i < keys; i += 2 {
+			must(t, db.Delete(scatteredKey(i)))
+		}
+		time.Sleep(time.Hour)
+		require.False(t, armed.Load())
+		require.Less(t, db.Stats().Blobs.Bytes, int64(keys/2*4096*13/10))
+	})
+}
+
+func TestABusyStoreCollectsThoughItsTablesAreLarge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys = 2000
+		db := storeWithLargeTables(t, vfs.NewMem(), keys, 2)
+		writeElsewhere := func(count int) {
+			for n := range count {
+				must(t, db.Put([]byte{'z', byte(n)}, noise(n, 200)))
+				time.Sleep(100 * time.Microsecond)
+			}
+		}
+		writeElsewhere(15_000)
+		for i := 0; i < keys; i += 2 {
+			must(t, db.Delete(scatteredKey(i)))
+		}
+		writeElsewhere(40_000)
+		require.Less(t, db.Stats().Blobs.Bytes, int64(keys/2*4096*17/10))
+	})
+}
+
 func TestSmallBlobFilesDoNotPileUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const keys = 300
@@ -174,7 +226,8 @@ func TestCompactAppliesAnotherSizeAndCodec(t *testing.T) {
 		db = reopenStore(t, db, opts)
 		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
 		require.NoError(t, db.Check(t.Context()))
-		require.InEpsilon(t, freshBytes(t, db, opts), dataOnDisk(t, fs), 0.15, "%+v", opts)
+		// It has more tables than a fresh store, each with a dictionary. Another codec would differ by 40%.
+		require.InEpsilon(t, freshBytes(t, db, opts), dataOnDisk(t, fs), 0.25, "%+v", opts)
 		for i := range keys {
 			trace, err := db.Explain(scatteredKey(i))
 			require.NoError(t, err)

@@ -63,14 +63,32 @@ func TestAFrameCannotExpandPastItsStatedSize(t *testing.T) {
 	}
 }
 
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestADecoderStaysWithinItsMemory(t *testing.T) {
+	text := testkit.Prose(testkit.Rand(1), 3<<20)
+	decoded := make([]byte, len(text))
+	for _, dictionary := range [][]byte{nil, text[:32<<10]} {
+		for _, size := range []int{4096, 200 << 10, len(text)} {
+			frame := compress.NewQuickEncoder(dictionary).Append(nil, text[:size])
+			heap() // a pool outlasts one collection
+			before, decoders := heap(), new(compress.Decoders)
+			require.True(t, decoders.Decode(decoded[:size], frame, dictionary))
+			require.Less(t, heap()-before, int64(compress.DecoderBytes))
+			runtime.KeepAlive(frame)
+		}
+	}
+	runtime.KeepAlive(text)
+	runtime.KeepAlive(decoded)
+}
+
 func TestEncodersStayWithinTheirMemory(t *testing.T) {
 	text := testkit.Prose(testkit.Rand(1), 3<<20)
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	for limit, newEncoder := range map[int64]func() *compress.Encoder{
 		compress.QuickEncoderBytes: func() *compress.Encoder { return compress.NewQuickEncoder(text[:32<<10]) },
 		compress.ThoroughEncoderBytes: compress.NewThoroughEncoder,

@@ -8,6 +8,9 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+// DecoderBytes is the most that Decoders keeps for each goroutine that decodes at one time.
+const DecoderBytes = 3 * keptBytes
+
 const (
 	// A Zstd block takes at least 4 bytes, and decodes to at most 128 KiB.
 	maxExpansion  = 32 << 10

@@ -58,10 +58,14 @@ func (c *Config) BuildOptions(dir storedir.Dir, newID func() uint64, bitsPerKey 
 func (c *Config) Recorded() *manifest.Options { return new(c.Options) }
 
 func (c *Config) budget() ledger.Budget {
-	if c.ReadOnly {
-		return ledger.Budget{Bytes: c.MemoryBytes}
+	budget := ledger.Budget{Bytes: c.MemoryBytes}
+	if !c.ReadOnly {
+		budget.MemtableBytes = c.MemtableBytes
 	}
-	return ledger.Budget{Bytes: c.MemoryBytes, MemtableBytes: c.MemtableBytes}
+	if c.Codec == compress.Zstd {
+		budget.Bytes -= min(int64(runtime.GOMAXPROCS(0))*compress.DecoderBytes, c.MemoryBytes/8)
+	}
+	return budget
 }
 
 // workers returns how many steps of compactions may run at once. Each has a table and a blob file open.

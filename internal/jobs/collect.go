@@ -117,7 +117,7 @@ func (s *Scheduler) noteMoved(j *job, output *Output) {
 func (s *Scheduler) collectAll(ctx context.Context, r entry.Range) (unfreed error) {
 	var wanted []uint64
 	for _, b := range s.config.Catalog.Current().Blobs.All {
-		if r.Touches(b.Smallest, b.Largest) && (b.DeadBytes() > 0 || s.config.Values.Outdates(&b.Blob.Blob)) {
+		if r.Touches(b.Smallest, b.Largest) && (b.MayHoldDead() || s.config.Values.Outdates(&b.Blob.Blob)) {
 			wanted = append(wanted, b.ID)
 		}
 	}

@@ -19,9 +19,10 @@ const (
 	// A step that is this many times too large is cut inside its tables of the target level.
 	wideStep = 4
 
-	// What a step takes in memory: for each run that it reads, and to write.
+	// What a step takes in memory: for each run that it reads, to write, and to move large values.
 	readingBytes = 72 << 10
 	writingBytes = 512 << 10
+	movingBytes  = 512 << 10
 	minTableKeys = 256
 
 	// A step moves about this many blob files' worth of values, at most.
@@ -77,6 +78,7 @@ func divide(plan *pick.Plan, w Writer, jobBytes, blobBytes int64) []*Step {
 		step.Limit = build.Limit{Bytes: int64(slack*max(evenBytes, tableBytes)) + 1, Entries: tableKeys}
 		keys := min(int64(float64(min(step.Limit.Bytes, step.InputBytes))/entryBytes), tableKeys)
 		step.memoryBytes = keys*keyBytes + min(int64(runs)*readingBytes+writingBytes, step.InputBytes+plan.MovedBytes) + 1
+		step.memoryBytes += min(movingBytes, plan.MovedBytes)
 	}
 	return steps
 }

@@ -41,7 +41,7 @@ func (c *Collection) RefersTo(t *version.Table) bool {
 }
 
 // Collection returns the blob files that are best to free now, of those that may be, and at most that many. Any
-// merge should move their values. Due says that rewriting tables for their sake alone pays too.
+// merge should move their values. Due says that rewriting tables for the sake of all such files pays too.
 func (p *Policy) Collection(v *version.Version, may func(version.HeldBlob) bool, maxFiles int) (c Collection, due bool) {
 	price, maxWaste := p.deadPrice(), MaxWaste
 	if p.Quiet {
@@ -61,13 +61,20 @@ func (p *Policy) Collection(v *version.Version, may func(version.HeldBlob) bool,
 		return c, false
 	}
 	var ripe []version.HeldBlob
+	var all Collection
 	for _, b := range blobs.All {
 		if pays(b.DeadBytes(), b.LiveBytes()) && may(b) {
 			ripe = append(ripe, b)
+			all.count(v, b)
 		}
 	}
-	c = Deadest(v, ripe, maxFiles)
-	return c, pays(c.DeadBytes, c.LiveBytes+c.TableBytes)
+	return Deadest(v, ripe, maxFiles), pays(all.DeadBytes, all.LiveBytes+all.TableBytes)
+}
+
+func (c *Collection) count(v *version.Version, b version.HeldBlob) {
+	c.LiveBytes += b.LiveBytes()
+	c.DeadBytes += b.DeadBytes()
+	c.TableBytes = min(c.TableBytes+b.TableBytes, v.Totals.ReferringBytes)
 }
 
 // Deadest returns as many of some blob files as one collection takes. It sorts them.
@@ -80,9 +87,7 @@ func Deadest(v *version.Version, files []version.HeldBlob, maxFiles int) Collect
 			break
 		}
 		c.Files[b.ID] = true
-		c.LiveBytes += b.LiveBytes()
-		c.DeadBytes += b.DeadBytes()
-		c.TableBytes = min(c.TableBytes+b.TableBytes, v.Totals.ReferringBytes)
+		c.count(v, b)
 	}
 	return c
 }

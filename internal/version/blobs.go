@@ -33,6 +33,9 @@ func (b HeldBlob) LiveBytes() int64 { return min(b.usedBytes, b.RecordBytes()) }
 // DeadBytes returns what the others take.
 func (b HeldBlob) DeadBytes() int64 { return b.RecordBytes() - b.LiveBytes() }
 
+// MayHoldDead reports whether it has dead bytes, or values that count twice and may hide some.
+func (b HeldBlob) MayHoldDead() bool { return b.usedBytes != b.RecordBytes() }
+
 // Blobs is the blob files that a version's tables refer to. It is one flat list, which an edit of
 // such tables copies: a table of the last level refers to nearly every file anyway.
 type Blobs struct {
