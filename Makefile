@@ -9,7 +9,7 @@ SEEING_ROCKSDB = $(if $(ROCKSDB),CPATH=$(ROCKSDB)/include LIBRARY_PATH=$(ROCKSDB
 # For code that is checked and never run.
 UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
-COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites
+COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSameInEveryShape
 
 .PHONY: test test-modules race portable platforms cross lint bench soak dist
 
@@ -21,7 +21,7 @@ test-modules:
 
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:
-	go test -vet=off -race -short -skip '$(COUNTING)' . ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
+	go test -vet=off -race -short -skip '$(COUNTING)' . ./examples/orders ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
 		./internal/filepool ./internal/jobs ./internal/ledger ./internal/monitor ./internal/rigs
 	go -C contrib test -vet=off -race -short ./guard ./tamisraft
 

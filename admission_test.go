@@ -77,45 +77,6 @@ func TestWritersThatWaitForTheDiskKeepTheirOrder(t *testing.T) {
 	}
 }
 
-// contendedUpdate makes an Update lose twice, and calls during in the run that keeps other writers out.
-func contendedUpdate(t *testing.T, db *tamis.DB, during func()) {
-	runs := 0
-	require.NoError(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
-		runs++
-		if runs <= 2 {
-			putPairs(t, db, "hot=1")
-		} else if runs == 3 {
-			during()
-		}
-		return addTo(tx, []byte("hot"), 1)
-	}))
-	require.Equal(t, 3, runs)
-}
-
-func TestWritersThatWaitForAnUpdateKeepTheirOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		db := openStore(t, tamis.Options{})
-		var requireOrder func()
-		contendedUpdate(t, db, func() { requireOrder = queueWriters(t, db) })
-		requireOrder()
-	})
-}
-
-func TestUpdateThatKeepsWritersOutMayFlushAndSync(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		db := openStore(t, tamis.Options{})
-		var rival sync.WaitGroup
-		contendedUpdate(t, db, func() {
-			rival.Go(func() { assert.NoError(t, db.Put([]byte("hot"), []byte("7"))) })
-			synctest.Wait()
-			require.NoError(t, db.Sync())
-			require.NoError(t, db.Flush())
-		})
-		rival.Wait()
-		requirePairs(t, db, "hot=7")
-	})
-}
-
 func TestLargeBatchesStarveNobody(t *testing.T) {
 	for name, call := range map[string]func(*tamis.DB) error{
 		"Put":  func(db *tamis.DB) error { return db.Put([]byte("small"), nil, tamis.Buffered) },

@@ -2,6 +2,8 @@ package tamis
 
 import (
 	"fmt"
+	"iter"
+	"time"
 
 	"github.com/tamisdb/tamis/internal/batch"
 )
@@ -19,6 +21,7 @@ type Batch struct {
 	// The changes to the memory of ops: through this copy, and through all.
 	edits    uint64
 	allEdits *uint64
+	resets   uint64
 }
 
 var errBatchCopied = fmt.Errorf("%w: the batch is a copy of one that has changed since; pass a *Batch", ErrInvalid)
@@ -46,15 +49,66 @@ func (b *Batch) add(op batch.Op, err error) {
 	if b.fault() != nil {
 		return
 	}
-	b.err = err
-	if err != nil {
-		return
+	if err == nil {
+		b.noteEdit()
+		err = b.ops.Add(&op)
 	}
+	if err != nil {
+		b.err = fmt.Errorf("operation %d of the batch, %s: %w", b.Len()+1, op.String(), err)
+	}
+}
+
+func (b *Batch) noteEdit() {
 	if b.allEdits == nil {
 		b.allEdits = new(uint64)
 	}
 	b.edits++
-	*b.allEdits, b.err = b.edits, b.ops.Add(&op)
+	*b.allEdits = b.edits
+}
+
+// OpKind says what an [Op] does.
+type OpKind int
+
+// The kinds.
+const (
+	OpPut OpKind = iota
+	OpDelete
+	OpDeleteRange
+)
+
+// Op is one operation of a [Batch].
+type Op struct {
+	Kind       OpKind
+	Key, Value []byte
+	Range      Range         // of OpDeleteRange
+	Expiry     time.Time     // from ExpiresAt
+	TTL        time.Duration // from TTL
+}
+
+// All yields the operations in order, up to the first that was wrong. Their bytes must not be
+// changed, and are valid until the batch is Reset. A copy that Apply would refuse yields none.
+func (b *Batch) All() iter.Seq[Op] {
+	return func(yield func(Op) bool) {
+		for data, resets := b.ops.Data(), b.resets; len(data) > 0 && !b.outdated() && b.resets == resets; {
+			var op batch.Op
+			op, data, _ = batch.Next(data)
+			if !yield(publicOp(&op)) {
+				return
+			}
+		}
+	}
+}
+
+func publicOp(op *batch.Op) Op {
+	switch {
+	case op.Kind == batch.DeleteRange:
+		return Op{Kind: OpDeleteRange, Range: Range(op.Range())}
+	case op.Kind == batch.Delete:
+		return Op{Kind: OpDelete, Key: op.Key}
+	case op.Expiry < 0:
+		return Op{Kind: OpPut, Key: op.Key, Value: op.Value, TTL: time.Duration(-op.Expiry)}
+	}
+	return Op{Kind: OpPut, Key: op.Key, Value: op.Value, Expiry: timeOf(int64(op.Expiry))}
 }
 
 // Len returns the number of operations.
@@ -70,6 +124,7 @@ func (b *Batch) Reset() {
 		*b = Batch{}
 	}
 	b.ops.Reset()
+	b.resets++
 	b.err = nil
 }
 

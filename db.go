@@ -67,6 +67,22 @@ func (db *DB) PutIfAbsent(key, value []byte, opts ...WriteOption) (added bool, e
 	return txn.PutIfAbsent(db.engine, w)
 }
 
+// Add adds delta to key's count, in one atomic step, and returns the sum. A count is 8 bytes,
+// big-endian and signed, and a key with no value counts from 0. Another length, or an
+// overflow, gives ErrInvalid.
+//
+// The key keeps its expiry. One among opts applies when Add creates the key.
+func (db *DB) Add(key []byte, delta int64, opts ...WriteOption) (int64, error) {
+	w := commit.Write{Op: batch.Op{Kind: batch.Put, Key: key}}
+	if err := db.prepare(&w, opts); err != nil {
+		return 0, err
+	}
+	if err := db.engine.Writable(); err != nil {
+		return 0, err
+	}
+	return txn.Add(db.engine, w, delta)
+}
+
 // Delete removes key's value, if it has one.
 func (db *DB) Delete(key []byte, opts ...WriteOption) error {
 	return db.write(batch.Op{Kind: batch.Delete, Key: key}, opts)
@@ -130,5 +146,6 @@ func (db *DB) WaitIdle(ctx context.Context) error { return db.engine.WaitIdle(ct
 
 // EstimateBytes returns about how much disk space the keys in r take, to within
 // a block for each table. It reads no data block. Dead data counts until it is
-// compacted away, and writes count once they are flushed.
+// compacted away, and writes count once they are flushed. For an exact size,
+// sum up [Iterator.ValueLen] over [DB.Keys].
 func (db *DB) EstimateBytes(r Range) (int64, error) { return db.engine.EstimateBytes(entry.Range(r)) }

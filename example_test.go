@@ -63,6 +63,60 @@ func ExampleDB_Iter() {
 	// user/ada=1
 }
 
+func ExampleRange_After() {
+	db := inMemory("a", "b", "c", "d", "e")
+	defer db.Close()
+
+	var last []byte
+	for range 3 {
+		var page []string
+		it := db.Iter(tamis.Range{}.After(last))
+		for len(page) < 2 && it.Next() {
+			page, last = append(page, string(it.Key())), bytes.Clone(it.Key())
+		}
+		fmt.Println(page, it.Close())
+	}
+	// Output:
+	// [a b] <nil>
+	// [c d] <nil>
+	// [e] <nil>
+}
+
+func ExampleBucket() {
+	db := inMemory()
+	defer db.Close()
+
+	tenant := db.Bucket("acme")
+	if err := tenant.Bucket("orders").Put([]byte("17"), []byte("rye")); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tenant.Buckets())
+	if err := tenant.Drop(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(db.Buckets())
+	// Output:
+	// [orders] <nil>
+	// [] <nil>
+}
+
+func ExampleDB_Add() {
+	db := inMemory()
+	defer db.Close()
+
+	for range 3 {
+		tries, err := db.Add([]byte("logins/ada"), 1, tamis.TTL(time.Minute))
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("allowed:", tries <= 2)
+	}
+	// Output:
+	// allowed: true
+	// allowed: true
+	// allowed: false
+}
+
 func ExampleDB_GetMany() {
 	db := inMemory("apple", "lime")
 	defer db.Close()

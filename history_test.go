@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -46,9 +45,10 @@ var cellsModel = porcupine.Model{
 	},
 }
 
-func (e *effect) get(r tamis.Reader, key int) (err error) {
-	e.saw[key], err = numberAt(r, orderedKey(key))
-	return err
+func (e *effect) get(r tamis.Reader, key int) error {
+	value, err := r.Get(orderedKey(key))
+	e.saw[key] = countOf(value)
+	return unless(tamis.ErrNotFound, err)
 }
 
 func (e *effect) scan(r tamis.Reader, from, to int) error {
@@ -58,14 +58,14 @@ func (e *effect) scan(r tamis.Reader, from, to int) error {
 	it := r.Iter(keysFromTo(from, to))
 	for key, value := range it.All() {
 		n, _ := strconv.Atoi(string(key))
-		e.saw[n], _ = strconv.Atoi(string(value))
+		e.saw[n] = countOf(value)
 	}
 	return it.Close()
 }
 
 // perform makes one random call, which may write serial.
 func (e *effect) perform(db *tamis.DB, rng *rand.Rand, serial int) error {
-	a, b, value := rng.IntN(cellCount), rng.IntN(cellCount), fmt.Append(nil, serial)
+	a, b, value := rng.IntN(cellCount), rng.IntN(cellCount), countValue(int64(serial))
 	from, to, durability := min(a, b), max(a, b)+1, tamis.Durability(rng.IntN(3))
 	transact := func(tx *tamis.Tx) error {
 		var err error
@@ -78,7 +78,7 @@ func (e *effect) perform(db *tamis.DB, rng *rand.Rand, serial int) error {
 		e.wrote[a] = serial
 		return errors.Join(err, tx.Put(orderedKey(a), value))
 	}
-	e.call = oneOf(rng, "Get", "Get", "Iter", "Snapshot", "Put", "Delete", "DeleteRange", "Apply", "PutIfAbsent", "Commit", "Update")
+	e.call = oneOf(rng, "Get", "Get", "Iter", "Snapshot", "Put", "Delete", "DeleteRange", "Apply", "PutIfAbsent", "Commit", "Update", "Add", "Update that reads")
 	switch e.call {
 	case "Get":
 		return e.get(db, a)
@@ -114,6 +114,19 @@ func (e *effect) perform(db *tamis.DB, rng *rand.Rand, serial int) error {
 			e.sawPresent = []int{a}
 		}
 		return err
+	case "Add":
+		sum, err := db.Add(orderedKey(a), int64(serial), durability)
+		e.saw[a], e.wrote[a] = int(sum)-serial, int(sum)
+		return err
+	case "Update that reads": // once it has lost, so that it sees writes that are not visible yet
+		return db.Update(context.Background(), func(tx *tamis.Tx) error {
+			if len(e.wrote) == 0 {
+				return transact(tx)
+			}
+			clear(e.wrote)
+			clear(e.saw)
+			return e.scan(tx, 0, cellCount)
+		}, durability)
 	case "Commit":
 		tx := db.Begin()
 		err := errors.Join(transact(tx), tx.Commit(durability))

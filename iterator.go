@@ -3,6 +3,7 @@ package tamis
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,9 @@ type Iterator struct {
 	trail    *txn.Trail       // in a transaction
 	merged   *engine.Iterator // nil once closed
 	err      error
+	prefix   []byte         // of the bucket, if it is in one
+	opened   *openIterators // lists it, unless that is nil
+	place    int            // in that list
 	keysOnly bool
 }
 
@@ -46,14 +50,10 @@ func (it *Iterator) Last() bool {
 }
 
 // Seek goes to the first entry at or after key.
-func (it *Iterator) Seek(key []byte) bool {
-	return it.jumpTo(key) && it.land(it.merged.Seek(key), false)
-}
+func (it *Iterator) Seek(key []byte) bool { return it.seek(key, false) }
 
 // SeekBefore goes to the last entry before key.
-func (it *Iterator) SeekBefore(key []byte) bool {
-	return it.jumpTo(key) && it.land(it.merged.SeekBefore(key), true)
-}
+func (it *Iterator) SeekBefore(key []byte) bool { return it.seek(key, true) }
 
 // Next goes to the following entry. On a new iterator it is First.
 func (it *Iterator) Next() bool {
@@ -86,11 +86,22 @@ func (it *Iterator) stop() bool {
 	return false
 }
 
-func (it *Iterator) jumpTo(key []byte) bool {
+func (it *Iterator) seek(key []byte, before bool) bool {
+	if !it.usable() {
+		return false
+	}
+	if it.prefix != nil {
+		room := newKeyRoom()
+		defer room.release()
+		key = room.key(it.prefix, key)
+	}
 	if it.trail != nil {
 		it.trail.JumpTo(key)
 	}
-	return it.usable()
+	if before {
+		return it.land(it.merged.SeekBefore(key), true)
+	}
+	return it.land(it.merged.Seek(key), false)
 }
 
 func (it *Iterator) land(e *entry.Entry, backward bool) bool {
@@ -104,13 +115,19 @@ func (it *Iterator) land(e *entry.Entry, backward bool) bool {
 	return e != nil
 }
 
+// Valid reports whether the iterator stands on an entry, as its last move did.
+func (it *Iterator) Valid() bool { return it.current != nil }
+
 // Key returns the current key, or nil if there is none. It must not be changed,
 // and is valid until the iterator moves or closes: keep a [bytes.Clone].
 func (it *Iterator) Key() []byte {
 	if it.current == nil {
 		return nil
 	}
-	return it.current.Key
+	if len(it.current.Key) == 0 {
+		return []byte{} // not nil, which Range.After takes for no key
+	}
+	return it.current.Key[len(it.prefix):]
 }
 
 // Value returns the current value, or nil if there is none. It must not be
@@ -140,9 +157,11 @@ func (it *Iterator) Expiry() time.Time {
 
 // All yields the range's keys and values from first to last, each valid as for
 // Key and Value. It does not close the iterator; check Err or Close afterwards.
+//
+// It starts over, whatever Seek came before. For the next page, scan [Range.After].
 func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.First(); ok && yield(it.current.Key, it.Value()); ok = it.Next() {
+		for ok := it.First(); ok && yield(it.Key(), it.Value()); ok = it.Next() {
 		}
 	}
 }
@@ -150,7 +169,7 @@ func (it *Iterator) All() iter.Seq2[[]byte, []byte] {
 // Backward is All, from last to first.
 func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for ok := it.Last(); ok && yield(it.current.Key, it.Value()); ok = it.Prev() {
+		for ok := it.Last(); ok && yield(it.Key(), it.Value()); ok = it.Prev() {
 		}
 	}
 }
@@ -170,6 +189,40 @@ func (it *Iterator) Close() error {
 		it.merged.Close()
 		mergedIterators.Put(it.merged)
 		it.merged = nil
+		it.opened.remove(it)
 	}
 	return it.err
+}
+
+// openIterators is those that the function of a View or an Update has not closed.
+type openIterators struct {
+	mu   sync.Mutex
+	list []*Iterator
+}
+
+func (o *openIterators) add(it *Iterator) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	it.opened, it.place = o, len(o.list)
+	o.list = append(o.list, it)
+}
+
+func (o *openIterators) remove(it *Iterator) {
+	if o == nil {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	last := o.list[len(o.list)-1]
+	o.list[it.place], last.place = last, it.place
+	o.list = o.list[:len(o.list)-1]
+}
+
+func (o *openIterators) closeAll() {
+	o.mu.Lock()
+	left := slices.Clone(o.list)
+	o.mu.Unlock()
+	for _, it := range left {
+		_ = it.Close() // the function chose not to ask for its error
+	}
 }

@@ -107,6 +107,18 @@ type mutation struct {
 	expiry int64 // as in record
 }
 
+func mutationOf(op tamis.Op) mutation {
+	switch {
+	case op.Kind == tamis.OpDeleteRange:
+		return mutation{kind: deleteRangeKind, span: spanOf(op.Range)}
+	case op.Kind == tamis.OpDelete:
+		return mutation{kind: deleteKind, span: pointSpan(string(op.Key))}
+	case op.Expiry.IsZero():
+		return mutation{putKind, pointSpan(string(op.Key)), string(op.Value), -int64(op.TTL)}
+	}
+	return mutation{putKind, pointSpan(string(op.Key)), string(op.Value), op.Expiry.UnixNano()}
+}
+
 func (w mutation) keyRange() tamis.Range {
 	return tamis.Range{Start: []byte(w.start), End: []byte(w.end)}
 }

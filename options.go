@@ -69,7 +69,7 @@ type FilterOptions struct {
 	Policy FilterPolicy
 	// PrefixLen, if above 0, puts the keys' prefixes of that many bytes into the
 	// filters too, each for as many bits as a key. A scan within one such prefix
-	// then skips the tables that lack it.
+	// then skips the tables that lack it. In a [Bucket] they count after the name.
 	PrefixLen int
 }
 

@@ -195,7 +195,7 @@ func (r *trial) compareEntry(it *modelledIterator, when string) (present bool) {
 	if it.keysOnly {
 		rightValue = it.Value() == nil
 	}
-	if string(it.Key()) != want.key || !rightValue || it.ValueLen() != len(want.value) || !it.Expiry().Equal(want.expiresAt()) {
+	if it.Valid() != present || string(it.Key()) != want.key || !rightValue || it.ValueLen() != len(want.value) || !it.Expiry().Equal(want.expiresAt()) {
 		r.t.Fatalf("%s, %s: at %.60q = %.12q, expiry %v; want entry %d of %d, %.60q = %.12q, expiry %v", it.name, when,
 			it.Key(), it.Value(), it.Expiry(), it.position, len(it.records), want.key, want.value, want.expiresAt())
 	}
@@ -209,6 +209,31 @@ func (r *trial) compareRange(reader *modelledReader, keys tamis.Range) {
 	defer it.Close()
 	for direction := oneOf(r.Rand, moveNext, movePrev); r.step(it, direction, ""); {
 	}
+}
+
+// page reads a range in a View, a few keys at a time.
+func (r *trial) page() {
+	rest, backward := r.keyRange(), r.percent(50)
+	want := r.data.live(spanOf(rest), time.Now().UnixNano())
+	step, narrow := moveNext, tamis.Range.After
+	if backward {
+		step, narrow = movePrev, tamis.Range.Before
+		slices.Reverse(want)
+	}
+	r.ok(r.db.View(func(view tamis.Reader) error {
+		for seen, pages := 0, 0; pages < 20; pages++ {
+			it := view.Keys(rest) // View closes it
+			for range 1 + r.IntN(5) {
+				if !step.on(it, nil) {
+					require.Len(r.t, want, seen)
+					return it.Err()
+				}
+				require.Equal(r.t, want[seen].key, string(it.Key()))
+				rest, seen = narrow(rest, it.Key()), seen+1
+			}
+		}
+		return nil
+	}))
 }
 
 func (r *trial) compareAll(reader *modelledReader) {

@@ -106,6 +106,7 @@ func runSeed(t *testing.T, seed uint64) {
 		run    func()
 	}{
 		{200, r.writeOne}, {40, r.writeBatch}, {15, r.putIfAbsent}, {10, r.useQueue}, {5, r.update},
+		{15, r.add}, {25, r.useBucket}, {4, r.page}, {3, r.drainQueueInTx},
 		{80, r.get}, {15, r.getMany}, {10, r.explain}, {20, r.openIterator}, {60, r.moveIterator}, {4, r.scan},
 		{6, r.openSnapshot}, {12, r.begin}, {25, r.writeInTx}, {12, r.commit}, {6, r.closeReader}, {1, r.openReadOnly},
 		{6, r.sleep}, {6, synctest.Wait}, {2, r.flush}, {1, r.compact}, {1, r.waitIdle}, {1, r.reopen},

@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,6 +99,11 @@ func (r *trial) writeBatch() {
 			b.DeleteRange(w.keyRange())
 		}
 	}
+	var listed []mutation
+	for op := range b.All() {
+		listed = append(listed, mutationOf(op))
+	}
+	require.True(r.t, slices.Equal(writes, listed))
 	for range oneOf(r.Rand, 1, 1, 1, 1, 2) {
 		start, expiry := time.Now(), r.expiry()
 		r.note("Apply %d operations", len(writes))
@@ -132,25 +138,71 @@ func (r *trial) putIfAbsent() {
 	}
 }
 
-// useQueue appends at one end of a range and deletes at the other.
+func (r *trial) add() {
+	key, delta, start := oneOf(r.Rand, r.key(), fmt.Sprint("count/", r.IntN(3))), r.Int64N(9)-4, time.Now()
+	w := mutation{kind: putKind, span: pointSpan(key), expiry: r.expiry()}
+	old, present := r.data.get(key, start.UnixNano())
+	r.note("Add %d to %.40q", delta, key)
+	sum, err := r.db.Add([]byte(key), delta, r.writeOptions(w.expiry)...)
+	if present && !old.liveAt(time.Now().UnixNano()) { // it has expired during a stall, before the Add or after
+		r.write(mutation{kind: deleteKind, span: w.span})
+		return
+	}
+	if present && len(old.value) != 8 {
+		require.ErrorIs(r.t, err, tamis.ErrInvalid)
+		return
+	}
+	r.ok(err)
+	if present {
+		delta, w.expiry = delta+int64(binary.BigEndian.Uint64([]byte(old.value))), old.expiry
+	}
+	require.Equal(r.t, delta, sum)
+	w.value = string(countValue(sum))
+	r.committed(start, 0, w)
+}
+
+func queueKey(n int) string { return fmt.Sprintf("queue/%06d", n) }
+
+// drainQueueInTx has a transaction find gaps of its own, and put keys into them.
+func (r *trial) drainQueueInTx() {
+	reader := r.someTx()
+	if reader == nil {
+		return
+	}
+	for n := range r.IntN(120) {
+		w := mutation{kind: deleteKind, span: pointSpan(queueKey(r.queueHead + n))}
+		if r.percent(3) {
+			w = mutation{putKind, pointSpan(queueKey(r.IntN(r.queueHead + n + 1))), r.value(), 0}
+		}
+		r.writeOwn(reader, w)
+		if r.percent(20) {
+			r.compareRange(reader, tamis.Prefix([]byte("queue/")))
+		}
+	}
+}
+
+// useQueue appends at one end of a range and deletes at the other. Now and then an item comes back.
 func (r *trial) useQueue() {
-	name := func(n int) string { return fmt.Sprintf("queue/%06d", n) }
+	if r.percent(15) {
+		r.write(mutation{oneOf(r.Rand, putKind, deleteKind), pointSpan(queueKey(r.IntN(r.queueHead + 1))), "", 0})
+	}
 	for range r.IntN(20) {
-		r.write(mutation{putKind, pointSpan(name(r.queueTail)), r.value(), r.expiry()})
+		r.write(mutation{putKind, pointSpan(queueKey(r.queueTail)), r.value(), r.expiry()})
 		r.queueTail++
 	}
 	head := min(r.queueHead+r.IntN(20), r.queueTail)
 	if r.percent(10 * r.rangePercent) {
-		r.write(mutation{kind: deleteRangeKind, span: span{start: name(oneOf(r.Rand, 0, r.queueHead)), end: name(head)}})
+		r.write(mutation{kind: deleteRangeKind, span: span{start: queueKey(oneOf(r.Rand, 0, r.queueHead)), end: queueKey(head)}})
 		r.queueHead = head
 	}
 	for ; r.queueHead < head; r.queueHead++ {
-		r.write(mutation{kind: deleteKind, span: pointSpan(name(r.queueHead))})
+		r.write(mutation{kind: deleteKind, span: pointSpan(queueKey(r.queueHead))})
 	}
 	it := r.iterate(r.store(), tamis.Prefix([]byte("queue/")))
 	defer it.Close()
 	r.step(it, moveFirst, "")
 	r.step(it, moveLast, "")
+	r.compareRange(r.someReader(), tamis.Prefix([]byte("queue/")))
 }
 
 func (r *trial) modelTx(tx *tamis.Tx) *modelledReader {
@@ -176,8 +228,10 @@ func (r *trial) writeInTx() {
 	}
 }
 
-func (r *trial) writeIn(reader *modelledReader) {
-	tx, w := reader.Reader.(*tamis.Tx), r.mutation(reader.data)
+func (r *trial) writeIn(reader *modelledReader) { r.writeOwn(reader, r.mutation(reader.data)) }
+
+func (r *trial) writeOwn(reader *modelledReader, w mutation) {
+	tx := reader.Reader.(*tamis.Tx)
 	r.note("%s: kind %d [%.40q, %.40q)", reader.name, w.kind, w.start, w.end)
 	switch w.kind {
 	case putKind:

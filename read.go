@@ -9,7 +9,7 @@ import (
 	"github.com/tamisdb/tamis/internal/txn"
 )
 
-// Reader is what a [DB], a [Snapshot] and a [Tx] have in common. Only this
+// Reader is what a [DB], a [Snapshot], a [Tx] and a [Bucket] have in common. Only this
 // package implements it, so it may gain methods. A key that has expired has no value.
 type Reader interface {
 	// Get returns key's value, or ErrNotFound. The value is the caller's own
@@ -32,6 +32,10 @@ type Reader interface {
 	// Keys is Iter for the keys alone. The iterator's Value is nil, and it reads no
 	// large value. Its ValueLen and Expiry work.
 	Keys(r Range) *Iterator
+	// Bucket returns the bucket of that name, which needs no creating. It is never nil.
+	Bucket(name string) *Bucket
+	// Buckets returns the sorted names of the buckets directly inside that hold a key, at any depth.
+	Buckets() ([]string, error)
 
 	source() source
 }
@@ -42,6 +46,7 @@ type source struct {
 	engine   *engine.Engine
 	snapshot *engine.Snapshot
 	tx       *txn.Tx
+	opened   *openIterators // in a View or an Update
 }
 
 func (s source) lookup(dst, key []byte, q *engine.Query) ([]byte, error) {
@@ -101,6 +106,8 @@ func (s source) iter(r Range) *Iterator {
 	}
 	if it.err != nil {
 		it.merged = nil
+	} else if s.opened != nil {
+		s.opened.add(it)
 	}
 	return it
 }
@@ -133,3 +140,9 @@ func (db *DB) Iter(r Range) *Iterator { return db.source().iter(r) }
 
 // Keys is Iter without the values. See [Reader].
 func (db *DB) Keys(r Range) *Iterator { return db.source().keys(r) }
+
+// Bucket returns the bucket of that name, for reading and writing.
+func (db *DB) Bucket(name string) *Bucket { return newBucket(db.source(), db, nil, name) }
+
+// Buckets returns the sorted names of the outermost buckets that hold a key, at any depth.
+func (db *DB) Buckets() ([]string, error) { return db.source().buckets(nil) }

@@ -109,6 +109,77 @@ func TestTransactionWithWritesLeapsOverDeletedKeys(t *testing.T) {
 	})
 }
 
+// Each shape pops the same items. With a walk over all that has been popped before, it would read the tables over and over.
+func TestPoppingCostsTheSameInEveryShape(t *testing.T) {
+	t.Parallel()
+	const items, valueBytes = 12_000, 300
+	type shape struct {
+		queues int
+		head   []move
+		inTx   bool
+	}
+	for name, s := range map[string]shape{
+		"100 queues":         {100, []move{moveFirst}, false},
+		"from the end":       {3, []move{moveLast}, false},
+		"after a header":     {3, []move{moveFirst, moveNext}, false},
+		"before a trailer":   {3, []move{moveLast, movePrev}, false},
+		"in one transaction": {3, []move{moveFirst}, true},
+	} {
+		runOnFakeClock(t, name, func(t *testing.T) {
+			fs, length := countedTables(), items/s.queues
+			opts := smallCache(fs)
+			opts.MemoryBytes, opts.MemtableBytes = 4<<20, 2<<20
+			db := openStore(t, opts)
+			putNumbered(t, db, items, orderedKey, valueBytes)
+			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+			defer db.Snapshot().Close() // keeps the popped items in the tables
+			queues, remove := tamis.Reader(db), func(key []byte) error { return db.Delete(key) }
+			tx := db.Begin()
+			if s.inTx {
+				queues, remove = tx, tx.Delete
+			}
+			fs.Reset()
+			for pop := range (length - 1) * s.queues {
+				first := pop % s.queues * length
+				it := queues.Iter(keysFromTo(first, first+length))
+				for _, m := range s.head {
+					m.on(it, nil)
+				}
+				want := first + pop/s.queues + len(s.head) - 1
+				if s.head[0] == moveLast {
+					want = 2*first + length - 1 - want
+				}
+				require.Equal(t, orderedKey(want), it.Key())
+				must(t, errors.Join(remove(it.Key()), it.Close()))
+			}
+			require.NoError(t, tx.Commit())
+			require.Less(t, fs.Bytes(faultfs.Read)/items, int64(15*valueBytes))
+		})
+	}
+}
+
+func TestAShortScanOfASnapshotPassesFewLaterWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const later = 20_000
+		fs := countedTables()
+		db := openStore(t, smallCache(fs))
+		putPairs(t, db, "!1", "!2", "~1", "~2")
+		snapshot, tx := db.Snapshot(), db.Begin()
+		defer snapshot.Close()
+		defer tx.Rollback()
+		putNumbered(t, db, later, orderedKey, 100)
+		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+		fs.Reset()
+		for _, r := range []tamis.Reader{snapshot, tx} {
+			require.Equal(t, 2, countIn(t, r, tamis.Prefix([]byte("!"))))
+			it := r.Iter(tamis.Range{Start: []byte("~")})
+			require.Len(t, pairsOf(it.Backward()), 2)
+			require.NoError(t, it.Close())
+		}
+		require.Less(t, fs.Bytes(faultfs.Read), int64(later*100/10))
+	})
+}
+
 func TestOwnDeletesHideNothingFromOthers(t *testing.T) {
 	const keys = 100
 	for _, m := range []move{moveFirst, moveLast} {
@@ -146,11 +217,11 @@ func BenchmarkQueue(b *testing.B) {
 		queues int
 		head   move
 		inTx   bool
-	}{{"first", 1, moveFirst, false}, {"last", 1, moveLast, false}, {"first in Update", 1, moveFirst, true}, {"first of 20", 20, moveFirst, false}} {
+	}{{"first", 1, moveFirst, false}, {"last", 1, moveLast, false}, {"first in Update", 1, moveFirst, true}, {"first of 1000", 1000, moveFirst, false}} {
 		b.Run(bc.name, func(b *testing.B) {
 			db := openStore(b, tamis.Options{Durability: tamis.Buffered})
 			for i := 0; b.Loop(); i++ {
-				queue, position := []byte{byte(i % bc.queues)}, i
+				queue, position := []byte{byte(i % bc.queues >> 8), byte(i % bc.queues)}, i
 				if bc.head == moveLast {
 					position = 99_999_999 - i
 				}

@@ -12,10 +12,27 @@ import (
 type Snapshot struct {
 	engine *engine.Engine
 	at     *engine.Snapshot
+	opened *openIterators // in a View
 }
 
 // Snapshot returns the store as it is now. It is never nil; close it.
-func (db *DB) Snapshot() *Snapshot { return &Snapshot{db.engine, db.engine.Snapshot()} }
+func (db *DB) Snapshot() *Snapshot { return &Snapshot{engine: db.engine, at: db.engine.Snapshot()} }
+
+// View runs fn on a snapshot, and returns its error. It then closes the snapshot, and the
+// iterators that fn has left open, also if fn panics.
+func (db *DB) View(fn func(Reader) error) error {
+	if fn == nil {
+		return errNilFunction
+	}
+	s := db.Snapshot()
+	defer s.Close()
+	if err := s.at.Err(); err != nil {
+		return err
+	}
+	s.opened = new(openIterators)
+	defer s.opened.closeAll()
+	return fn(s)
+}
 
 // Close releases the snapshot. Iterators that it opened go on working. It may be called twice.
 func (s *Snapshot) Close() error {
@@ -23,7 +40,7 @@ func (s *Snapshot) Close() error {
 	return nil
 }
 
-func (s *Snapshot) source() source { return source{engine: s.engine, snapshot: s.at} }
+func (s *Snapshot) source() source { return source{engine: s.engine, snapshot: s.at, opened: s.opened} }
 
 // Get returns the caller's own copy of key's value, or ErrNotFound. See [Reader].
 func (s *Snapshot) Get(key []byte) ([]byte, error) { return s.source().get(key) }
@@ -47,3 +64,9 @@ func (s *Snapshot) Iter(r Range) *Iterator { return s.source().iter(r) }
 
 // Keys is Iter without the values. See [Reader].
 func (s *Snapshot) Keys(r Range) *Iterator { return s.source().keys(r) }
+
+// Bucket returns the bucket of that name. It refuses writes with ErrReadOnly.
+func (s *Snapshot) Bucket(name string) *Bucket { return newBucket(s.source(), nil, nil, name) }
+
+// Buckets returns the sorted names of the outermost buckets that hold a key, at any depth.
+func (s *Snapshot) Buckets() ([]string, error) { return s.source().buckets(nil) }

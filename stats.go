@@ -99,6 +99,8 @@ type StallStats struct {
 	MemtableStops     Stall `json:"memtable_stops"`
 	Level0Slowdowns   Stall `json:"level0_slowdowns"` // compaction lagged, in any level
 	Level0Stops       Stall `json:"level0_stops"`
+	// Reservations is the waits, each of one write or one run, for keys that a contended Update had reserved.
+	Reservations Stall `json:"reservations"`
 }
 
 // Stall sums up the times that writers were held back for one cause.
@@ -138,6 +140,7 @@ func statsOf(raw *engine.Stats) Stats {
 		Writes: writeStatsOf(raw),
 		Stalls: StallStats{
 			Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.CompactionSlowdowns), Stall(raw.CompactionStops),
+			Stall(raw.ReservationWaits),
 		},
 		Memory:        MemoryStats{raw.MemtableBytes, raw.ResidentBytes, raw.CacheBytes},
 		Readers:       ReaderStats{raw.Snapshots, raw.Iterators, raw.OldestReader, raw.PinnedMemtableBytes, raw.ObsoleteBytes},

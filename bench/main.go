@@ -4,6 +4,7 @@
 //	go run .                                   # the main suite
 //	go run . -suites ycsb,shapes -save run.json
 //	go run . -suites huge,cold,churn -rounds 1 # 100 million keys, also on a cold disk; then 24 million overwrites
+//	go run . -suites values -rounds 1          # values of 4 KiB, 16 KiB and 1 MiB
 //	go run . -print run.json
 //	go run . -engines tamis -rows get-absent -rounds 1 -cpuprofile cpu.out
 //

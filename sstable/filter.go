@@ -1,6 +1,11 @@
 package sstable
 
-import "github.com/tamisdb/tamis/internal/ribbon"
+import (
+	"slices"
+
+	"github.com/tamisdb/tamis/internal/bucket"
+	"github.com/tamisdb/tamis/internal/ribbon"
+)
 
 // Prefetch is a hint that reads no file. It starts to load into the processor's
 // cache what MayContain will need for hash and, unless key is nil, what Get will
@@ -35,13 +40,34 @@ func (r *Reader) MayContain(hash uint64) (bool, error) {
 }
 
 // MayContainPrefix is MayContain for any key with a prefix. It says true unless
-// the prefix has the length that the filter was built for.
+// the prefix has the length that the filter was built for, which in a store's bucket counts after the name.
 func (r *Reader) MayContainPrefix(prefix []byte) (bool, error) {
 	l, err := r.loadLayout()
-	if err != nil || len(prefix) == 0 || len(prefix) != l.info.Filter.PrefixLen {
+	if err != nil || len(prefix) == 0 {
 		return true, err
 	}
+	if held := l.prefixLens(prefix); !slices.Contains(held[:], len(prefix)) {
+		return true, nil
+	}
 	return r.MayContain(prefixHash(prefix))
+}
+
+// prefixLens returns the lengths of a key's prefixes that a filter holds, with 0 for none: the
+// first n bytes and, for a key in a bucket, also the n after the bucket's prefix.
+func prefixLens(key []byte, n int, inBuckets bool) (lens [2]int) {
+	if n == 0 || n > len(key) {
+		return lens
+	}
+	lens[0] = n
+	if name := bucket.PrefixLen(key); inBuckets && name > 0 && name+n <= len(key) {
+		lens[1] = name + n
+	}
+	return lens
+}
+
+func (l *layout) prefixLens(key []byte) [2]int {
+	firstVersion := l.identity == Identity{} // which knew of no buckets
+	return prefixLens(key, l.info.Filter.PrefixLen, !firstVersion)
 }
 
 func (r *Reader) asksFilter(l *layout) bool { return l.info.Filter.Usable() && !r.ignoreFilter }

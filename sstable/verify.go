@@ -133,9 +133,9 @@ func (v *verifier) dataBlock(at extent, separator []byte) error {
 
 // entryFault says what is wrong with the entry just loaded, if anything.
 func (v *verifier) entryFault(i int, separator []byte) string {
-	e, n := &v.entries.Entry, v.parts.info.Filter.PrefixLen
+	e := &v.entries.Entry
 	hash := bloom.Hash(e.Key)
-	newPrefix := n > 0 && len(e.Key) >= n && !bytes.HasPrefix(v.order.key, e.Key[:n])
+	holdsPrefixes := v.filterHoldsNewPrefixes(e.Key)
 	newKey, ordered := v.order.next(e)
 	v.tally.add(e, newKey)
 	switch {
@@ -146,10 +146,20 @@ func (v *verifier) entryFault(i int, separator []byte) string {
 		return "the index does not lead to a key"
 	case !v.entries.HashMatches(i, hash):
 		return "a key has the wrong hash byte"
-	case newKey && !v.filterHolds(hash), newPrefix && !v.filterHolds(prefixHash(e.Key[:n])):
+	case newKey && !v.filterHolds(hash), !holdsPrefixes:
 		return "the filter denies a key that is there"
 	}
 	return ""
+}
+
+// filterHoldsNewPrefixes asks for those that the key before did not have.
+func (v *verifier) filterHoldsNewPrefixes(key []byte) bool {
+	for _, n := range v.parts.prefixLens(key) {
+		if !bytes.HasPrefix(v.order.key, key[:n]) && !v.filterHolds(prefixHash(key[:n])) {
+			return false
+		}
+	}
+	return true
 }
 
 func (v *verifier) filterHolds(hash uint64) bool {

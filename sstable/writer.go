@@ -94,8 +94,10 @@ func (w *Writer) Add(e *entry.Entry) error {
 	if newKey {
 		w.hash = bloom.Hash(e.Key)
 		w.addHash(w.hash)
-		if n := w.options.PrefixLen; shared < n && n <= len(e.Key) {
-			w.addHash(prefixHash(e.Key[:n]))
+		for _, n := range prefixLens(e.Key, w.options.PrefixLen, true) {
+			if shared < n {
+				w.addHash(prefixHash(e.Key[:n]))
+			}
 		}
 	}
 	if !w.data.Add(e, w.hash) {

@@ -45,8 +45,11 @@ func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, c
 	case "DIR", "NEWDIR":
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case "KEY":
+		if cmd.Flags().Changed("bucket") { // the store's own keys would be wrong there
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
 		return completeKey(args[0], typed), cobra.ShellCompDirectiveNoFileComp
-	case "VALUE":
+	case "VALUE", "DELTA":
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return nil, cobra.ShellCompDirectiveDefault

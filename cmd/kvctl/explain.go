@@ -42,14 +42,15 @@ An absent key is explained like any other, so the exit status is 0.`,
 		Example: `  kvctl explain store user:42`,
 		Args:    argsOfUse,
 	}
-	n, asJSON := notationFlags(cmd), jsonFlag(cmd)
+	names, n, asJSON := bucketFlag(cmd), notationFlags(cmd), jsonFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		key, err := n.parse(args[1])
-		if err != nil {
+		in, bucketErr := names.parse(*n)
+		key, keyErr := n.parse(args[1])
+		if err := cmp.Or(bucketErr, keyErr); err != nil {
 			return err
 		}
 		report := explainReport{Key: n.format(key)}
-		if err := withReader(args[0], func(db *tamis.DB) error { return report.fill(db, key) }); err != nil {
+		if err := withReader(args[0], func(db *tamis.DB) error { return report.fill(db, in.key(key)) }); err != nil {
 			return err
 		}
 		if *asJSON {

@@ -32,15 +32,17 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 	choiceFlag(cmd, &format, "format", "what to write", rows.Formats...)
 	bounds := rangeFlags(cmd)
 	safeCells := cmd.Flags().Bool("safe-cells", false, "put ' before each cell that a spreadsheet would run as a formula")
-	n := notationFlags(cmd)
+	names, n := bucketFlag(cmd), notationFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, file := args[0], append(args, pipeName)[1]
 		format = cmp.Or(format, rows.FormatOf(file), rows.JSONL)
 		if *safeCells && !format.IsTable() {
 			return usageError(cmd, "--safe-cells is for the formats csv and tsv, not %s", format)
 		}
-		r, err := bounds.parse(*n)
-		if err = cmp.Or(err, refuseInside(dir, file)); err != nil {
+		in, bucketErr := names.parse(*n)
+		r, rangeErr := bounds.parse(*n)
+		err := cmp.Or(bucketErr, rangeErr, refuseInside(dir, file))
+		if err != nil {
 			return err
 		}
 		job := exportJob{encoder: rows.NewEncoder(format, *safeCells), keys: r, toTerminal: con.isStdout(file) && con.outTerminal}
@@ -50,7 +52,7 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 		err = withReader(dir, func(db *tamis.DB) error {
 			job.bar = con.startProgressUnless(con.mayShowOnScreen(file), "Exporting", 0, func(n int64) string { return counted(n, "row") })
 			defer job.bar.stop()
-			return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error { return job.write(cmd.Context(), db, w) }))
+			return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error { return job.write(cmd.Context(), in.reader(db), w) }))
 		})
 		if err != nil {
 			return err
@@ -77,11 +79,11 @@ type exportJob struct {
 	bar        *progress
 }
 
-func (j *exportJob) write(ctx context.Context, db *tamis.DB, w io.Writer) error {
+func (j *exportJob) write(ctx context.Context, from tamis.Reader, w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10) // it keeps its first error for Flush
 	_, _ = out.Write(j.encoder.Header())
 	var key, value []byte
-	for it, err := range entries(ctx, db.Iter, j.keys, false) {
+	for it, err := range entries(ctx, from.Iter, j.keys, false) {
 		if err != nil {
 			return err
 		}

@@ -164,7 +164,7 @@ func (s *singleValue) Set(text string) error {
 // refuseRepeatedFlags keeps the last of "--key a --key b" from winning in silence.
 func refuseRepeatedFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flag.NoOptDefVal == "" {
+		if _, isList := flag.Value.(pflag.SliceValue); !isList && flag.NoOptDefVal == "" {
 			flag.Value = &singleValue{Value: flag.Value}
 		}
 	})

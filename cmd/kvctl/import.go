@@ -53,9 +53,14 @@ At a bad row or Ctrl-C, import stops, keeps the rows before it, and says so.`,
 	flags.BoolVar(&job.opts.NoHeader, "no-header", false, "there is no header; the columns are named 1, 2, ...")
 	flags.Var(whole[int]{&job.opts.Skip, math.MaxInt32}, "skip", "pass over the first `N` lines")
 	flags.BoolVar(&job.skipBad, "skip-bad", false, "leave bad rows out, instead of stopping")
-	n := notationFlags(cmd)
+	names, n := bucketFlag(cmd), notationFlags(cmd)
 	job.writer, job.wait = writerFlags(cmd), waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		target, err := names.parse(*n)
+		if err != nil {
+			return err
+		}
+		job.opts.KeyPrefix = target.prefix
 		in, err := con.openInput(cmd.Context(), args[1])
 		if err != nil {
 			return err

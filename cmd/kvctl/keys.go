@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,9 +25,9 @@ If DIR is missing, put creates the store.`,
   kvctl put store -- balance -5`,
 		Args: argsOfUse,
 	}
-	n, ttl, wait := notationFlags(cmd), ttlFlag(cmd), waitFlag(cmd)
+	names, n, ttl, wait := bucketFlag(cmd), notationFlags(cmd), ttlFlag(cmd), waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key, err := n.parse(args[1])
+		key, err := names.storedKey(args[1], *n)
 		if err != nil {
 			return err
 		}
@@ -78,15 +79,17 @@ If the key has no value, the exit status is 1.`,
   kvctl get store --escaped 'id\x00\x07'`,
 		Args: argsOfUse,
 	}
-	n := notationFlags(cmd)
+	names, n := bucketFlag(cmd), notationFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		key, err := n.parse(args[1])
+		in, bucketErr := names.parse(*n)
+		key, keyErr := n.parse(args[1])
+		err := cmp.Or(bucketErr, keyErr)
 		if err != nil {
 			return err
 		}
 		var value []byte
 		err = withReader(args[0], func(db *tamis.DB) (err error) {
-			value, err = db.Get(key)
+			value, err = in.reader(db).Get(key)
 			return err
 		})
 		if errors.Is(err, tamis.ErrNotFound) {
@@ -115,11 +118,12 @@ value is no error. Only --all deletes everything: an empty prefix or bound, as
 from a variable that is not set, is refused.`,
 		Example: `  kvctl delete store greeting logo
   kvctl delete store --prefix session:
-  kvctl delete store --from log:2024 --to log:2025`,
+  kvctl delete store --from log:2024 --to log:2025
+  kvctl delete store --bucket tenants --bucket acme --all`,
 		Args: argsOfUse,
 	}
-	n, bounds := notationFlags(cmd), rangeFlags(cmd)
-	all := cmd.Flags().Bool("all", false, "delete every key")
+	names, n, bounds := bucketFlag(cmd), notationFlags(cmd), rangeFlags(cmd)
+	all := cmd.Flags().Bool("all", false, "delete every key, in the buckets inside too")
 	wait := waitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ways := 0
@@ -131,19 +135,25 @@ from a variable that is not set, is refused.`,
 		if ways != 1 {
 			return usageError(cmd, "say what to delete in one way: keys, a range (--prefix, --from, --to) or --all")
 		}
-		if len(args) > 1 {
-			return deleteKeys(con, wait, args[0], args[1:], *n)
+		in, err := names.parse(*n)
+		switch {
+		case err != nil:
+			return err
+		case len(args) > 1:
+			return deleteKeys(con, wait, args[0], in, args[1:], *n)
+		case *all:
+			return deleteRange(con, wait, args[0], in.all())
 		}
 		r, err := bounds.parseStrictly(*n)
 		if err != nil {
 			return err
 		}
-		return deleteRange(con, wait, args[0], r)
+		return deleteRange(con, wait, args[0], in.keys(r))
 	}
 	return cmd
 }
 
-func deleteKeys(con *console, wait *lockWait, dir string, texts []string, n notation) error {
+func deleteKeys(con *console, wait *lockWait, dir string, in scope, texts []string, n notation) error {
 	keys := make([][]byte, len(texts))
 	for i, text := range texts {
 		var err error
@@ -155,10 +165,10 @@ func deleteKeys(con *console, wait *lockWait, dir string, texts []string, n nota
 		var b tamis.Batch
 		for i, key := range keys {
 			// An error must not stop the delete, which is one way to be rid of a damaged value.
-			if has, err := db.Has(key); err == nil && !has {
+			if has, err := db.Has(in.key(key)); err == nil && !has {
 				con.notef("%s had no value%s", n.quote(key), n.hint(texts[i]))
 			}
-			b.Delete(key)
+			b.Delete(in.key(key))
 		}
 		return db.Apply(&b)
 	})

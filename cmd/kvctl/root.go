@@ -19,7 +19,7 @@ var commandGroups = []struct {
 	commands []func(*console) *cobra.Command
 }{
 	{"Keys and values", []func(*console) *cobra.Command{
-		newPut, newGet, newDelete, newScan, newImport, newExport,
+		newPut, newGet, newAdd, newDelete, newScan, newBuckets, newImport, newExport,
 	}},
 	{"Seeing inside", []func(*console) *cobra.Command{
 		newStats, newExplain, newInspect,

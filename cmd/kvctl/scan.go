@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -27,9 +28,11 @@ any command reads back with --escaped.`,
 	flags.Var(whole[uint64]{&limit, maxWhole}, "limit", "stop after `N` keys")
 	keysOnly := flags.Bool("keys-only", false, "leave the values out")
 	countOnly := flags.Bool("count", false, "print only the number of keys")
-	n := notationFlags(cmd)
+	names, n := bucketFlag(cmd), notationFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r, err := bounds.parse(*n)
+		in, bucketErr := names.parse(*n)
+		r, rangeErr := bounds.parse(*n)
+		err := cmp.Or(bucketErr, rangeErr)
 		if err != nil {
 			return err
 		}
@@ -37,9 +40,9 @@ any command reads back with --escaped.`,
 		var line []byte
 		limited := flags.Changed("limit")
 		err = withReader(args[0], func(db *tamis.DB) error {
-			open := db.Iter
+			open := in.reader(db).Iter
 			if *keysOnly || *countOnly {
-				open = db.Keys
+				open = in.reader(db).Keys
 			}
 			for it, err := range entries(cmd.Context(), open, r, *reverse) {
 				if err != nil || limited && limit == 0 {

@@ -172,7 +172,7 @@ func (c *console) printStats(r *statsReport) {
 
 func (c *console) writerFacts(s *tamis.Stats) [][]string {
 	var stalls tamis.Stall
-	for _, stall := range []tamis.Stall{s.Stalls.MemtableSlowdowns, s.Stalls.MemtableStops, s.Stalls.Level0Slowdowns, s.Stalls.Level0Stops} {
+	for _, stall := range []tamis.Stall{s.Stalls.MemtableSlowdowns, s.Stalls.MemtableStops, s.Stalls.Level0Slowdowns, s.Stalls.Level0Stops, s.Stalls.Reservations} {
 		stalls.Count, stalls.Time = stalls.Count+stall.Count, stalls.Time+stall.Time
 	}
 	w, memory, readers := s.Writes, s.Memory, s.Readers

@@ -23,6 +23,7 @@ import (
 var reports = map[string]reflect.Type{
 	"kvctl stats":       reflect.TypeFor[statsReport](),
 	"kvctl explain":     reflect.TypeFor[explainReport](),
+	"kvctl buckets":     reflect.TypeFor[bucketsReport](),
 	"kvctl inspect":     reflect.TypeFor[admin.FileReport](),
 	"kvctl check":       reflect.TypeFor[checkReport](),
 	"kvctl repair":      reflect.TypeFor[admin.RepairReport](),

@@ -152,5 +152,6 @@ func byStall(name, help string, value func(tamis.Stall) float64) metric {
 		emit(value(s.Stalls.MemtableStops), "memtable", "stop")
 		emit(value(s.Stalls.Level0Slowdowns), "level0", "slowdown")
 		emit(value(s.Stalls.Level0Stops), "level0", "stop")
+		emit(value(s.Stalls.Reservations), "reservation", "stop")
 	}, "cause", "severity")
 }

@@ -56,6 +56,19 @@ type Op struct {
 // Range returns what a DeleteRange covers.
 func (op *Op) Range() entry.Range { return entry.Range{Start: op.Key, End: op.Value} }
 
+// String names the operation, for a message.
+func (op *Op) String() string {
+	const most = 80
+	key, end := string(op.Key[:min(len(op.Key), most)]), string(op.Value[:min(len(op.Value), most)])
+	switch op.Kind {
+	case Delete:
+		return fmt.Sprintf("a delete of %q", key)
+	case DeleteRange:
+		return fmt.Sprintf("a delete of [%q, %q)", key, end)
+	}
+	return fmt.Sprintf("a put of %q", key)
+}
+
 // Size returns what the operation counts for against MaxBytes.
 func (op *Op) Size() int { return len(op.Key) + len(op.Value) + opBytes }
 

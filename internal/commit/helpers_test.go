@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -117,7 +118,7 @@ func (h *fakeHost) Rotate(_, _ Layer, _ *Log) (*Log, error) {
 }
 
 func (h *fakeHost) Pause()                            { _ = h.happen("pause") }
-func (h *fakeHost) AwaitRoom() error                  { return h.happen("room") }
+func (h *fakeHost) AwaitRoom(context.Context) error   { return h.happen("room") }
 func (h *fakeHost) ShowDeletes(tombstone.Set, uint64) { _ = h.happen("deletes") }
 func (h *fakeHost) SyncDir() error                    { return h.happen("sync directory") }
 func (h *fakeHost) CheckFiles() error                 { return h.happen("check") }

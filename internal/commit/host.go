@@ -1,6 +1,10 @@
 package commit
 
-import "github.com/tamisdb/tamis/internal/tombstone"
+import (
+	"context"
+
+	"github.com/tamisdb/tamis/internal/tombstone"
+)
 
 // Host is the store, as the pipeline needs it. No method may call the pipeline.
 // Charge, ShowDeletes and Written run under its locks, and must not wait for long.
@@ -13,8 +17,8 @@ type Host interface {
 	// on, or the store fails or closes.
 	Pause()
 	// AwaitRoom waits until the last full layer is in tables, and the store can
-	// take another. It returns too if the store fails or closes.
-	AwaitRoom() error
+	// take another. It returns too if the store fails or closes, or ctx ends.
+	AwaitRoom(ctx context.Context) error
 	// Rotate takes over a full layer, and makes next the active one. It returns the
 	// log that continues old. It may still run after Refuse, but not after Stop.
 	Rotate(full, next Layer, old *Log) (*Log, error)

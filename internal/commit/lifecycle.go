@@ -31,8 +31,8 @@ func (p *Pipeline) Stop() (Layer, bool) {
 	p.check.stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.layer.enterDroppingLock(&p.mu, nil)
-	defer p.layer.leave()
+	p.writers.enterDroppingLock(&p.mu, nil)
+	defer p.release()
 	p.withoutLock(p.log.stop)
 	last := p.visibleLayer()
 	p.active = Layer{Seq: last.Seq}

@@ -13,10 +13,12 @@ package commit
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/memtable"
 )
@@ -28,8 +30,8 @@ const longWriteBytes = 256 << 10
 // Pipeline is the way of all writes.
 type Pipeline struct {
 	visible atomic.Uint64
-	Gaps    Gaps
-	_       [64]byte // keeps what readers load apart from what writers change
+	gaps    atomic.Pointer[gaps.Set] // changed by the admitted writer, or under the lock
+	_       [64]byte                 // keeps what readers load apart from what writers change
 
 	host            Host
 	largeValueBytes int
@@ -42,7 +44,7 @@ type Pipeline struct {
 	active     Layer      // its Table is nil while the pipeline is stopped
 	log        *logWriter // a new one at each Start
 	room       room
-	addingLong bool // a writer is changing the active Table and Gaps without the lock
+	addingLong bool // a writer is changing the active Table and the gaps without the lock
 	userBytes  int64
 }
 
@@ -52,6 +54,7 @@ func New(host Host, layerBytes int64, largeValueBytes int, seq uint64, refusal e
 	p := &Pipeline{host: host, largeValueBytes: cmp.Or(largeValueBytes, math.MaxInt), active: Layer{Seq: seq}, room: room{layerBytes: layerBytes}}
 	p.refusal, p.check.mu = refusal, monitor.NewTurnstile()
 	p.visible.Store(seq)
+	p.gaps.Store(gaps.New(max(layerBytes/gapShare, leastGapBytes)))
 	p.log = newLogWriter(host, p.fail, &p.visible, bufferBytesFor(layerBytes))
 	return p
 }
@@ -83,24 +86,58 @@ func (p *Pipeline) Commit(w *Write) error {
 	shown := p.Visible() >= seq // under the lock: after a Start, the number may be another write's
 	p.mu.Unlock()
 
-	// A rejected write waits too. Until what it lost to is visible, a second try would lose again.
-	if err == nil && !shown {
+	// A rejected write waits too: what it lost to may yet fail, and until that is visible, a second try would lose again.
+	waits := rejection == nil || w.Run == nil
+	if err == nil && !shown && waits {
 		err = log.awaitVisible(seq)
 	}
-	if rejection != nil {
-		return rejection
+	if err != nil {
+		return err
 	}
-	return err
+	return rejection
 }
+
+// errHeldBack means that a write has to wait for a reservation.
+var errHeldBack = errors.New("the write's keys are reserved")
 
 // sequenceDroppingLock gives a write its place among all others, unless its Validate rejects it.
 func (p *Pipeline) sequenceDroppingLock(add *addition) (rejection, err error) {
-	if err := p.admitDroppingLock(add.Turn); err != nil {
+	held := add.reservation()
+	place := held
+	for {
+		rejection, err = p.tryDroppingLock(add, place)
+		if rejection != errHeldBack { //nolint:errorlint // it is never wrapped
+			break
+		}
+		if !p.reservations.holds(place) {
+			place = p.reservations.placeFor(add.Write)
+		}
+		if err = p.awaitPlaceDroppingLock(add.context(), add.Write, place); err != nil {
+			break
+		}
+	}
+	if place != nil && (place != held || rejection == nil) {
+		p.reservations.end(place)
+	}
+	return rejection, err
+}
+
+func (p *Pipeline) tryDroppingLock(add *addition, place *Reservation) (rejection, err error) {
+	ctx := add.context()
+	if err := p.admitDroppingLock(ctx); err != nil {
 		return nil, err
 	}
 	defer p.release()
-	if err := p.makeRoomDroppingLock(add.size()); err != nil {
+	if err := p.makeRoomDroppingLock(ctx, add.size()); err != nil {
 		return nil, err
+	}
+	if len(p.reservations.queue) > 0 && p.reservations.ahead(add.Write, place) != nil {
+		return errHeldBack, nil
+	}
+	if add.Run != nil {
+		if err := cmp.Or(ctx.Err(), add.Run.Read.failure(p.log)); err != nil {
+			return nil, err
+		}
 	}
 	if add.Validate != nil {
 		if err := add.Validate(p.active.Deletes); err != nil {
@@ -113,11 +150,11 @@ func (p *Pipeline) sequenceDroppingLock(add *addition) (rejection, err error) {
 // addDroppingLock puts an admitted write into the active layer and the log's buffer.
 func (p *Pipeline) addDroppingLock(add *addition) (err error) {
 	if add.size() < longWriteBytes {
-		p.room.backlogBytes, err = add.to(&p.active, &p.Gaps, p.log)
+		p.room.backlogBytes, err = add.to(&p.active, &p.gaps, p.log)
 	} else {
 		layer, backlogBytes := p.active, 0 // others may read p's own meanwhile
 		p.addingLong = true
-		p.withoutLock(func() { backlogBytes, err = add.to(&layer, &p.Gaps, p.log) })
+		p.withoutLock(func() { backlogBytes, err = add.to(&layer, &p.gaps, p.log) })
 		p.addingLong = false
 		p.active, p.room.backlogBytes = layer, backlogBytes
 	}
@@ -148,17 +185,6 @@ func (p *Pipeline) catchUp(d Durability) error {
 // WatchForWrite makes the next write call Host.Written. It takes no lock. A write
 // that does not call it is in the Totals that are asked for afterwards.
 func (p *Pipeline) WatchForWrite() { p.watched.Store(true) }
-
-// Exclusively runs fn while no write is added, unless the pipeline is busy or stopped.
-func (p *Pipeline) Exclusively(fn func(lastSeq uint64)) {
-	if !p.mu.TryLock() {
-		return
-	}
-	defer p.mu.Unlock()
-	if p.refusal == nil && !p.addingLong {
-		fn(p.active.Seq)
-	}
-}
 
 // Active returns a copy of the active layer as far as it is visible, or false if
 // the pipeline is stopped. The copy's Table may be read while writes go on.

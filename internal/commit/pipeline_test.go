@@ -13,6 +13,7 @@ import (
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
@@ -71,7 +72,9 @@ func TestALongWriteIsAddedWithoutTheLock(t *testing.T) {
 		long := spawnCommit(p, &Write{Batch: &b, Durability: Buffered})
 		require.True(t, p.mu.TryLock())
 		p.mu.Unlock()
-		p.Exclusively(func(uint64) { t.Error("it ran beside a write") })
+		known := p.Gaps()
+		p.AddGap(keys.Only([]byte("key")), 0, 0, nil)
+		require.Same(t, known, p.Gaps(), "it was added beside a write")
 		short := spawnCommit(p, put("key", 0, Buffered))
 		require.Empty(t, short)
 		release()
@@ -81,28 +84,21 @@ func TestALongWriteIsAddedWithoutTheLock(t *testing.T) {
 	})
 }
 
-func TestTurnsAndRotationsTakeTheirPlaceInLine(t *testing.T) {
+func TestRotationsTakeTheirPlaceInLineAndRunsLeaveIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHost(roomyLayer)
 		p := startPipeline(t, h)
 		releaseRoom := h.hold("room")
 		spawnCommit(p, put("a", 0, Buffered))
-		var rotatedAt, turnAt uint64
+		var rotatedAt uint64
 		rotated := spawn(func() (err error) {
 			rotatedAt, err = p.Rotate()
 			return err
 		})
-		spawnCommit(p, put("b", 0, Synced))
 		ctx, cancel := context.WithCancel(t.Context())
-		takeTurn := func(ctx context.Context) error {
-			_, err := p.TakeTurn(ctx, time.Second)
-			if err == nil {
-				turnAt = p.Visible()
-			}
-			return err
-		}
-		cancelled := spawn(func() error { return takeTurn(ctx) })
-		turn := spawn(func() error { return takeTurn(t.Context()) })
+		run := put("b", 0, Buffered)
+		run.Run = &Run{Ctx: ctx}
+		cancelled := spawnCommit(p, run)
 		last := spawnCommit(p, put("c", 0, Buffered))
 		cancel()
 		require.ErrorIs(t, <-cancelled, context.Canceled)
@@ -110,10 +106,8 @@ func TestTurnsAndRotationsTakeTheirPlaceInLine(t *testing.T) {
 
 		releaseRoom()
 		require.NoError(t, <-rotated)
-		require.NoError(t, <-turn)
-		require.Equal(t, [2]uint64{1, 2}, [2]uint64{rotatedAt, turnAt})
-		require.Empty(t, last)
 		require.NoError(t, <-last)
+		require.Equal(t, [2]uint64{1, 2}, [2]uint64{rotatedAt, p.Visible()})
 	})
 }
 

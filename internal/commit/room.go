@@ -1,6 +1,11 @@
 package commit
 
-import "github.com/tamisdb/tamis/memtable"
+import (
+	"cmp"
+	"context"
+
+	"github.com/tamisdb/tamis/memtable"
+)
 
 // chargeSteps is how often the host is charged while small writes fill a layer.
 const chargeSteps = 256
@@ -15,15 +20,18 @@ type room struct {
 
 // makeRoomDroppingLock returns when an admitted write of that size may be added.
 // Each step may wait, and writes may be refused meanwhile.
-func (p *Pipeline) makeRoomDroppingLock(size int64) error {
+func (p *Pipeline) makeRoomDroppingLock(ctx context.Context, size int64) error {
 	if !p.room.granted {
 		// The first layer waits as all later ones do. Otherwise programs that end
 		// before a compaction can would pile up tables without limit.
+		p.withoutLock(func() { _ = p.host.AwaitRoom(ctx) }) // if waiting cannot help, the layer still has room
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		p.room.granted = true
-		p.withoutLock(func() { _ = p.host.AwaitRoom() }) // if waiting cannot help, the layer still has room
 	}
 	if p.refusal == nil && p.active.Size() > 0 && p.active.Size()+size > p.room.layerBytes {
-		if err := p.rotateDroppingLock(); err != nil {
+		if err := p.rotateDroppingLock(ctx); err != nil {
 			return err
 		}
 	}
@@ -50,28 +58,28 @@ func (p *Pipeline) chargeDroppingLock(size int64) {
 func (p *Pipeline) Rotate() (uint64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.refusal != nil {
-		return p.active.Seq, p.refusal
+	ctx := context.Background()
+	if err := p.admitDroppingLock(ctx); err != nil {
+		return p.active.Seq, err
 	}
-	p.layer.enterDroppingLock(&p.mu, nil)
-	defer p.layer.leave()
-	if p.refusal != nil || p.active.Size() == 0 {
-		return p.active.Seq, p.refusal
+	defer p.release()
+	if p.active.Size() == 0 {
+		return p.active.Seq, nil
 	}
-	err := p.rotateDroppingLock()
+	err := p.rotateDroppingLock(ctx)
 	return p.active.Seq, err
 }
 
 // rotateDroppingLock puts a new layer and a new log in the place of the active ones.
-func (p *Pipeline) rotateDroppingLock() (err error) {
+func (p *Pipeline) rotateDroppingLock(ctx context.Context) (err error) {
 	p.withoutLock(func() {
-		err = p.host.AwaitRoom()
+		err = p.host.AwaitRoom(ctx)
 		if err == nil {
 			err = p.log.drain()
 		}
 	})
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), err)
 	}
 	if p.refusal != nil {
 		return p.refusal
@@ -102,5 +110,5 @@ func (p *Pipeline) activate(empty Layer) {
 	p.active = empty
 	p.table.Store(empty.Table)
 	p.room.chargedBytes, p.room.backlogBytes = 0, 0
-	p.Gaps.age(empty.Seq)
+	p.gaps.Store(p.Gaps().Aged()) // so that puts do not look through them for ever
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"context"
 	"errors"
 	"sync"
 
@@ -13,24 +14,23 @@ import (
 type sequencer struct {
 	mu      sync.Mutex
 	refusal error // why no write is admitted
-	// writers is the line of writes and turns.
-	writers line
-	// layer is the line for changing the active layer. The first of the writers is in
-	// it, and so are Rotate and Stop, which thus need not wait for a turn to end.
-	layer line
-	turn  *Turn // if not nil, it is at the front of writers
+	// writers is the line for changing the active layer. Rotate and Stop are in it too.
+	writers      line
+	reservations reservations
 }
 
-// admitDroppingLock returns once the caller, who may hold a turn, is the only one
-// that may write. Unless it fails, call release afterwards.
-func (s *sequencer) admitDroppingLock(turn *Turn) error {
-	if !s.takeOverFrom(turn) {
-		if s.refusal != nil {
-			return s.refusal
-		}
-		s.writers.enterDroppingLock(&s.mu, nil)
+// admitDroppingLock returns once the caller is the only one that may write. Unless it fails, call release afterwards.
+func (s *sequencer) admitDroppingLock(ctx context.Context) error {
+	if s.refusal != nil {
+		return s.refusal
 	}
-	s.layer.enterDroppingLock(&s.mu, nil)
+	if !s.writers.taken {
+		s.writers.taken = true
+		return nil
+	}
+	if !s.writers.enterDroppingLock(&s.mu, ctx.Done()) {
+		return ctx.Err()
+	}
 	if s.refusal != nil {
 		s.release()
 	}
@@ -38,27 +38,23 @@ func (s *sequencer) admitDroppingLock(turn *Turn) error {
 }
 
 // release lets the next writer in.
-func (s *sequencer) release() {
-	s.layer.leave()
-	s.writers.leave()
-}
+func (s *sequencer) release() { s.writers.leave() }
 
-// withoutLock runs something slow, for a caller at the front of a line.
+// withoutLock runs something slow, for the admitted caller.
 func (s *sequencer) withoutLock(slow func()) {
 	s.mu.Unlock()
 	slow()
 	s.mu.Lock()
 	s.writers.endHoldUp()
-	s.layer.endHoldUp()
 }
 
 // refuse turns away with err all writers that are not admitted yet, and ends the
-// turn that they may be waiting for. It never takes ErrClosed back.
+// reservations that they may be waiting for. It never takes ErrClosed back.
 func (s *sequencer) refuse(err error) {
 	if !errors.Is(s.refusal, errs.ErrClosed) {
 		s.refusal = err
 	}
-	s.endTurn(s.turn)
+	s.reservations.endAll()
 }
 
 // accept ends a refusal, unless that is ErrClosed.

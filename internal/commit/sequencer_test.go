@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -18,10 +19,10 @@ type sequencerRig struct {
 }
 
 // write stays admitted for that long.
-func (s *sequencerRig) write(name string, turn *Turn, length time.Duration) error {
+func (s *sequencerRig) write(name string, length time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.admitDroppingLock(turn); err != nil {
+	if err := s.admitDroppingLock(context.Background()); err != nil {
 		return err
 	}
 	defer s.release()
@@ -33,22 +34,15 @@ func (s *sequencerRig) write(name string, turn *Turn, length time.Duration) erro
 }
 
 func (s *sequencerRig) spawnWrite(name string, length time.Duration) <-chan error {
-	return spawn(func() error { return s.write(name, nil, length) })
-}
-
-func (s *sequencerRig) takeTurn(length time.Duration) *Turn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.writers.enterDroppingLock(&s.mu, nil)
-	return s.startTurn(length)
+	return spawn(func() error { return s.write(name, length) })
 }
 
 func TestAWriterThatComesStraightBackGoesLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s sequencerRig
 		slow := spawn(func() error {
-			_ = s.write("slow", nil, time.Second)
-			return s.write("slow again", nil, time.Second)
+			_ = s.write("slow", time.Second)
+			return s.write("slow again", time.Second)
 		})
 		s.spawnWrite("a", 0)
 		s.spawnWrite("b", time.Second)
@@ -58,54 +52,12 @@ func TestAWriterThatComesStraightBackGoesLast(t *testing.T) {
 	})
 }
 
-func TestATurnKeepsWritersOutUntilItEnds(t *testing.T) {
-	for name, tc := range map[string]struct {
-		end  func(*sequencerRig, *Turn)
-		want []string
-	}{
-		"by its write": {func(s *sequencerRig, turn *Turn) { _ = s.write("holder", turn, 0) }, []string{"holder", "a", "b"}},
-		"by a call":    {(*sequencerRig).lockAndEndTurn, []string{"a", "b"}},
-		"by itself": {func(s *sequencerRig, turn *Turn) {
-			time.Sleep(2 * time.Second)
-			_ = s.write("holder", turn, 0)
-		}, []string{"a", "b", "holder"}},
-	} {
-		onFakeClock(t, name, func(t *testing.T) {
-			var s sequencerRig
-			turn := s.takeTurn(time.Second)
-			s.spawnWrite("a", 0)
-			last := s.spawnWrite("b", 0)
-			require.Empty(t, last)
-			tc.end(&s, turn)
-			require.NoError(t, <-last)
-			require.Equal(t, tc.want, s.admitted)
-
-			s.takeTurn(time.Second)
-			s.lockAndEndTurn(turn)
-			late := s.spawnWrite("c", 0)
-			require.Empty(t, late, "ending the old turn again ended the new one")
-			require.NoError(t, <-late)
-		})
-	}
-}
-
-func TestARefusalFreesThoseBehindATurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var s sequencerRig
-		turn := s.takeTurn(time.Hour)
-		waiting := s.spawnWrite("a", 0)
-		s.mu.Lock()
-		s.refuse(errs.ErrClosed)
-		s.refuse(errDisk)
-		s.accept()
-		s.mu.Unlock()
-		synctest.Wait()
-		require.Len(t, waiting, 1)
-		require.ErrorIs(t, <-waiting, errs.ErrClosed)
-		require.ErrorIs(t, s.write("holder", turn, 0), errs.ErrClosed)
-		s.takeTurn(time.Hour)
-		require.False(t, s.writers.taken, "a turn that starts now is over at once")
-	})
+func TestARefusalIsNotTakenBackOnceClosed(t *testing.T) {
+	var s sequencerRig
+	s.refuse(errs.ErrClosed)
+	s.refuse(errDisk)
+	s.accept()
+	require.ErrorIs(t, s.write("a", 0), errs.ErrClosed)
 }
 
 // A lineRig is a line whose front is taken.

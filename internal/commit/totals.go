@@ -13,17 +13,19 @@ type Totals struct {
 	ActiveLogBytes int64
 	// DeadFrom is the time, in Unix nanoseconds, from which the active layer holds
 	// something dead: 0 for already, and math.MaxInt64 for never.
-	DeadFrom int64
+	DeadFrom         int64
+	ReservationWaits Waits
 }
 
 // Totals returns the counts so far. It does not wait for a writer that is held up.
 func (p *Pipeline) Totals() Totals {
 	p.mu.Lock()
-	log, active, userBytes := p.log, p.active, p.userBytes
+	log, active, userBytes, waits := p.log, p.active, p.userBytes, p.reservations.waits
 	p.mu.Unlock()
 
 	totals := log.totals()
 	totals.UserBytes, totals.ActiveBytes, totals.DeadFrom = userBytes, active.Size(), active.deadFrom
+	totals.ReservationWaits = waits
 	if active.Table == nil {
 		totals.ActiveLogBytes, totals.DeadFrom = 0, never
 	}

@@ -1,10 +1,13 @@
 package commit
 
 import (
+	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/memtable"
 )
@@ -28,11 +31,35 @@ type Write struct {
 	// Expiry covers the puts that have none of their own.
 	Expiry     batch.Expiry
 	Durability Durability
-	// Validate, if not nil, may refuse the write. No other write is admitted
+	// Validate, if not nil, may refuse the write, or fill in its Op. No other write is admitted
 	// while it runs. It gets the active layer's range deletes, visible or not.
 	Validate func(pending tombstone.Set) error
-	// Turn, if not nil, is the turn that the writer holds. The commit ends it.
-	Turn *Turn
+	// Run is set if the write ends a run of an Update. A rejection is then returned without a wait.
+	Run *Run
+}
+
+// Run is what the pipeline needs to know of one run of a transaction that can be run again.
+type Run struct {
+	// Ctx ends the write's wait for its place in the order.
+	Ctx context.Context
+	// Read is the writes that it has read before they were visible. It fails if they do.
+	Read Pending
+	// Reservation, if not nil, ends once the write has its number.
+	Reservation *Reservation
+}
+
+func (w *Write) context() context.Context {
+	if w.Run == nil {
+		return context.Background()
+	}
+	return w.Run.Ctx
+}
+
+func (w *Write) reservation() *Reservation {
+	if w.Run == nil {
+		return nil
+	}
+	return w.Run.Reservation
 }
 
 // size returns about what the write adds to a layer's Size, before it is added.
@@ -70,17 +97,17 @@ func (a *addition) prefetch(table *memtable.Table) {
 
 // to adds the write to the layer first, since the log may show it at once. It
 // returns how many bytes the log has buffered by then.
-func (a *addition) to(layer *Layer, gaps *Gaps, log *logWriter) (backlogBytes int, err error) {
+func (a *addition) to(layer *Layer, known *atomic.Pointer[gaps.Set], log *logWriter) (backlogBytes int, err error) {
 	firstSeq := layer.Seq + 1
 	if a.Batch == nil {
-		a.applyOp(layer, gaps, &a.Op, a.hash)
+		a.applyOp(layer, known, &a.Op, a.hash)
 	} else {
-		a.applyBatch(layer, gaps)
+		a.applyBatch(layer, known)
 	}
 	return log.append(a, firstSeq, position{layer.Seq, layer.Deletes})
 }
 
-func (a *addition) applyBatch(layer *Layer, gaps *Gaps) {
+func (a *addition) applyBatch(layer *Layer, known *atomic.Pointer[gaps.Set]) {
 	data, hashes := a.Batch.Data(), a.hashes
 	for i, hash := range hashes {
 		if i+lookAhead < len(hashes) {
@@ -88,14 +115,17 @@ func (a *addition) applyBatch(layer *Layer, gaps *Gaps) {
 		}
 		var op batch.Op
 		op, data, _ = batch.Next(data)
-		a.applyOp(layer, gaps, &op, hash)
+		a.applyOp(layer, known, &op, hash)
 	}
 }
 
-func (a *addition) applyOp(layer *Layer, gaps *Gaps, op *batch.Op, hash uint64) {
+func (a *addition) applyOp(layer *Layer, known *atomic.Pointer[gaps.Set], op *batch.Op, hash uint64) {
 	if op.Kind == batch.Put {
 		a.resolveExpiry(op)
-		gaps.fill(op.Key)
+		whole := known.Load()
+		if cut := whole.Cut(op.Key); cut != whole {
+			known.Store(cut)
+		}
 		if len(op.Value) >= a.largeFrom {
 			a.largeBytes += len(op.Value)
 		}

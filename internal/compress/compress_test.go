@@ -90,7 +90,7 @@ func TestADecoderStaysWithinItsMemory(t *testing.T) {
 func TestEncodersStayWithinTheirMemory(t *testing.T) {
 	text := testkit.Prose(testkit.Rand(1), 3<<20)
 	for limit, newEncoder := range map[int64]func() *compress.Encoder{
-		compress.QuickEncoderBytes: func() *compress.Encoder { return compress.NewQuickEncoder(text[:32<<10]) },
+		compress.QuickEncoderBytes:    func() *compress.Encoder { return compress.NewQuickEncoder(text[:32<<10]) },
 		compress.ThoroughEncoderBytes: compress.NewThoroughEncoder,
 	} {
 		before, encoder := heap(), newEncoder()

@@ -8,7 +8,7 @@ import (
 
 // What the encoders take in memory, at most. A test holds them to it.
 const (
-	QuickEncoderBytes = 1 << 20
+	QuickEncoderBytes    = 1 << 20
 	ThoroughEncoderBytes = 5 << 19
 )
 

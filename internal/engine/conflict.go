@@ -6,7 +6,7 @@ import (
 
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
-	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/internal/version"
 	"github.com/tamisdb/tamis/memtable"
@@ -110,13 +110,33 @@ func (c *Changes) Key(key []byte) (bool, error) {
 	return false, nil
 }
 
-// Range reports whether any key in r was written. It may overlook the deletion
-// of a key that was dead at now already.
-func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
-	r, left := c.withoutGaps(r, now)
-	if !left {
-		return false, nil
+// LastInMemory returns the last write of key, if there is one in the layers. A range delete counts as a Delete.
+func (c *Changes) LastInMemory(key []byte) (value []byte, last entry.Version, written bool) {
+	last = entry.Version{Seq: c.deletes.NewestOver(key), Kind: entry.Delete}
+	hash := bloom.Hash(key)
+	for i := range c.layers {
+		stored, newest, found := c.layers[i].Table.Get(key, hash, entry.MaxSeq)
+		if found && newest.Seq > last.Seq {
+			value, last = stored, newest
+		}
+		if found {
+			break
+		}
 	}
+	return value, last, last.Seq > c.since
+}
+
+// Range reports whether any key in r was written. It may overlook the deletion of a key in the gaps that held at the moment.
+func (c *Changes) Range(r entry.Range, then *gaps.Set) (bool, error) {
+	for part := range c.engine.Commits.Gaps().MayHaveChanged(then, r) {
+		if changed, err := c.anyIn(part); changed || err != nil {
+			return changed, err
+		}
+	}
+	return false, nil
+}
+
+func (c *Changes) anyIn(r entry.Range) (bool, error) {
 	if c.deletes.NewerThan(c.since, r) || layersChanged(c.layers, r, c.since) {
 		return true, nil
 	}
@@ -132,26 +152,6 @@ func (c *Changes) Range(r entry.Range, now int64) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// withoutGaps cuts known gaps off both ends of a range, and reports whether any key is left.
-func (c *Changes) withoutGaps(r entry.Range, now int64) (rest entry.Range, left bool) {
-	gaps := &c.engine.Commits.Gaps
-	gap := gaps.Find(r.Start, false, c.since, now)
-	if gap != nil {
-		if len(gap.End) == 0 {
-			return r, false
-		}
-		r.Start = gap.End
-	}
-	gap = gaps.Find(r.End, true, c.since, now)
-	if gap != nil {
-		if len(gap.Start) == 0 {
-			return r, false
-		}
-		r.End = gap.Start
-	}
-	return r, !keys.Empty(r)
 }
 
 func layersChanged(layers []layer, r entry.Range, since uint64) bool {

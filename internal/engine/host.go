@@ -17,7 +17,7 @@ func (e host) Charge(size, addedBytes int64) (mustPause bool, layerBytes int64) 
 
 func (e host) Pause() { e.jobs.Pause() }
 
-func (e host) AwaitRoom() error { return e.jobs.AwaitRoom(context.Background(), true) }
+func (e host) AwaitRoom(ctx context.Context) error { return e.jobs.AwaitRoom(ctx, true) }
 
 func (e host) Rotate(full, next commit.Layer, old *commit.Log) (*commit.Log, error) {
 	log, err := e.createLog(old)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/bucket"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/merge"
@@ -17,7 +18,10 @@ type Iterator struct {
 	engine     *Engine
 	pin        pin
 	at         version.Moment
+	snapshot   *Snapshot    // or nil
+	ownPuts    uint64       // of the snapshot, at the start
 	overlay    commit.Layer // its Table is nil if there is none
+	boundsRoom []byte
 	runCursors []version.Cursor
 	uncached   bool
 	large      *largeValues
@@ -38,10 +42,13 @@ func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
 		e.upkeep.scanned.Store(true)
 	}
 	e.pin(&it.pin, filesPin)
-	it.engine, it.at, it.Bounds, it.uncached = e, it.pin.Moment, keys.Clone(bounds), scan.Uncached
-	if scan.At != nil {
-		it.at = scan.At.pin.Moment
+	it.engine, it.at, it.uncached = e, it.pin.Moment, scan.Uncached
+	it.Gaps, it.Learner = it.pin.gaps, it
+	if s := scan.At; s != nil {
+		it.snapshot, it.at, it.Gaps, it.ownPuts = s, s.pin.Moment, s.gaps.Load(), s.ownPuts
 	}
+	it.boundsRoom = append(append(it.boundsRoom[:0], bounds.Start...), bounds.End...)
+	it.Bounds = entry.Range{Start: it.boundsRoom[:len(bounds.Start)], End: it.boundsRoom[len(bounds.Start):]}
 	it.Now, it.Deletes.Stack = it.at.Now, it.at.Deletes
 	o := scan.Overlay
 	if o != nil {
@@ -67,11 +74,17 @@ func (it *Iterator) addMemtable(cursors []entry.Cursor, maxSeq uint64) {
 func (it *Iterator) addSources(v *view) error {
 	seq := it.at.Seq
 	for i := range v.layers {
-		l, maxSeq := &v.layers[i], seq
+		l, maxSeq, lastSeq := &v.layers[i], seq, it.pin.Seq
 		if l.frozen {
-			maxSeq = min(seq, l.Seq)
+			maxSeq, lastSeq = min(seq, l.Seq), l.Seq
 		}
-		it.addMemtable(l.Table.Cursors(seq), maxSeq)
+		switch {
+		case l.after >= seq:
+		case lastSeq > seq:
+			it.addMemtable(merge.VisibleIn(l.Table, seq), maxSeq)
+		default:
+			it.addMemtable(l.Table.Cursors(seq), maxSeq)
+		}
 	}
 	it.runCursors = slices.Grow(it.runCursors, len(v.runs))[:len(v.runs)]
 	for i, run := range v.runs {
@@ -101,10 +114,13 @@ func (it *Iterator) mayHold(run version.Run, from, to int) (bool, error) {
 		return from < to, nil
 	}
 	t := run.At(from)
-	if !t.AsksFilter {
+	if !t.AsksFilter || t.Filter.PrefixLen == 0 {
 		return true, nil
 	}
-	prefix, ok := keys.SolePrefix(it.Bounds, t.Filter.PrefixLen)
+	prefix, ok := keys.SolePrefix(it.Bounds, bucket.PrefixLen(it.Bounds.Start)+t.Filter.PrefixLen)
+	if !ok {
+		prefix, ok = keys.SolePrefix(it.Bounds, t.Filter.PrefixLen)
+	}
 	if !ok {
 		return true, nil
 	}
@@ -121,5 +137,5 @@ func (it *Iterator) Close() {
 	it.large.close()
 	it.engine.unpin(&it.pin)
 	clear(it.Sources)
-	*it = Iterator{Iterator: merge.Iterator{Sources: it.Sources[:0]}, runCursors: it.runCursors[:0], large: it.large}
+	*it = Iterator{Iterator: merge.Iterator{Sources: it.Sources[:0]}, runCursors: it.runCursors[:0], boundsRoom: it.boundsRoom, large: it.large}
 }

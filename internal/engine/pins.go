@@ -7,13 +7,15 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/cpu"
-	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/gaps"
+	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
 // A pin is an open reader.
 type pin struct {
 	version.Moment
+	gaps           *gaps.Set // of that moment
 	kind           pinKind
 	view           *view // of a filesPin
 	list           *pinList
@@ -51,19 +53,26 @@ func (e *Engine) pin(p *pin, kind pinKind) {
 	list := &e.pins.lists[cpu.Stripe()]
 	list.mu.Lock()
 	defer list.mu.Unlock()
-	var v *view
-	var seq uint64
+	v, seq, known := e.currentWithGaps()
 	if kind == filesPin {
-		v, seq = e.holdCurrent()
+		for !v.TryHold() {
+			v, seq, known = e.currentWithGaps()
+		}
 		p.view = v
-	} else {
-		v, seq = e.current()
 	}
 	p.Moment, p.kind = version.Moment{Seq: seq, Now: time.Now().UnixNano(), Deletes: v.deletes}, kind
+	p.gaps = known.For(p.Now)
 	p.list, p.next, list.first = list, list.first, p
 	if p.next != nil {
 		p.next.previous = p
 	}
+}
+
+// advance moves a new pin on to a write that is not visible yet, so no flush has it.
+func (p *pin) advance(seq uint64, activeDeletes tombstone.Set) {
+	p.list.mu.Lock()
+	defer p.list.mu.Unlock()
+	p.Seq, p.Deletes = seq, tombstone.Stack{}.Over(activeDeletes).Over(p.Deletes...)
 }
 
 func (e *Engine) unpin(p *pin) {
@@ -146,46 +155,4 @@ func (ps *pins) oldestTransaction() uint64 {
 		}
 	})
 	return oldest
-}
-
-// Snapshot is a state of the store that stays readable until Close.
-type Snapshot struct {
-	pin    pin
-	engine *Engine
-	closed atomic.Bool
-}
-
-// Snapshot returns the present state.
-func (e *Engine) Snapshot() *Snapshot { return e.snapshot(snapshotPin) }
-
-// TransactionSnapshot is Snapshot for one whose Changes will be asked for.
-func (e *Engine) TransactionSnapshot() *Snapshot { return e.snapshot(transactionPin) }
-
-func (e *Engine) snapshot(kind pinKind) *Snapshot {
-	s := &Snapshot{engine: e}
-	e.pin(&s.pin, kind)
-	return s
-}
-
-// Seq returns the number of the last write that the snapshot sees.
-func (s *Snapshot) Seq() uint64 { return s.pin.Seq }
-
-// Now returns the time by which the snapshot judges expiry, in Unix nanoseconds.
-func (s *Snapshot) Now() int64 { return s.pin.Now }
-
-// Close may be called more than once.
-func (s *Snapshot) Close() {
-	if !s.closed.Swap(true) {
-		s.engine.unpin(&s.pin)
-	}
-}
-
-// Err returns ErrClosed once the snapshot or its store is closed.
-func (s *Snapshot) Err() error { return s.engine.readable(s) }
-
-func (e *Engine) readable(s *Snapshot) error {
-	if e.closed.Load() || s != nil && s.closed.Load() {
-		return errs.ErrClosed
-	}
-	return nil
 }

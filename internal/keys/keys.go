@@ -99,3 +99,15 @@ func SolePrefix(r entry.Range, n int) ([]byte, bool) {
 	end := PrefixEnd(prefix)
 	return prefix, end == nil || len(r.End) > 0 && bytes.Compare(r.End, end) <= 0
 }
+
+// Only returns the range that holds key alone, in memory of its own.
+func Only(key []byte) entry.Range {
+	end := After(key)
+	return entry.Range{Start: end[:len(key):len(key)], End: end}
+}
+
+// Covers reports whether every key of inner, which is not empty, lies in outer.
+func Covers(outer, inner entry.Range) bool {
+	endsInside := len(outer.End) == 0 || len(inner.End) > 0 && bytes.Compare(inner.End, outer.End) <= 0
+	return endsInside && bytes.Compare(outer.Start, inner.Start) <= 0
+}

@@ -42,7 +42,7 @@ func (h *heap) beforeByKey(a, b *entry.Entry) bool {
 	if order := bytes.Compare(a.Key, b.Key); order != 0 {
 		return order < 0 != h.backward()
 	}
-	return a.Seq > b.Seq
+	return a.Seq > b.Seq || a.Seq == b.Seq && b.Version == unseen && a.Version != unseen // old entries have the number 0 too
 }
 
 // seek places every source: at or after key, or going backward, before it.

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
 )
@@ -20,12 +21,13 @@ type Iterator struct {
 	Bounds  entry.Range
 	Deletes tombstone.Walker
 	Now     int64
-	// Skipped counts the dead entries passed over.
-	Skipped int
+	Gaps    *gaps.Set // that hold for this reader
+	Learner Learner   // may be nil
 
 	state    state
 	runnerUp uint64 // the least abbreviation of any source but the top one
 	turnKey  []byte
+	walk     walk
 	headRoom [4]head
 }
 
@@ -66,22 +68,19 @@ func (it *Iterator) restart(key []byte, backward, possible bool) *entry.Entry {
 	if !possible {
 		sources = nil
 	}
-	it.seek(sources, it.Keep(key), backward)
+	it.seek(sources, it.keep(key), backward)
 	return it.settle()
 }
 
-// Keep returns a key to seek to that stays as it is during the seek. The caller
+// keep returns a key to seek to that stays as it is during the seek. The caller
 // may have got it from the iterator, and then the first source to move would overwrite it.
-func (it *Iterator) Keep(key []byte) []byte {
+func (it *Iterator) keep(key []byte) []byte {
 	if it.state != onEntry {
 		return key
 	}
 	it.turnKey = append(it.turnKey[:0], key...)
 	return it.turnKey
 }
-
-// Exhaust goes past the last entry.
-func (it *Iterator) Exhaust() *entry.Entry { return it.restart(nil, false, false) }
 
 // Unplaced reports whether the iterator has never moved.
 func (it *Iterator) Unplaced() bool { return it.state == unplaced }
@@ -145,45 +144,39 @@ func (it *Iterator) skipKey() {
 
 // settle moves on until the top entry is live, or out of bounds.
 func (it *Iterator) settle() *entry.Entry {
-	for ; len(it.heads) > 0; it.Skipped++ {
+	steps := 0
+	for ; len(it.heads) > 0; steps++ {
 		e := it.heads[0].entry
 		if it.backward() && bytes.Compare(e.Key, it.Bounds.Start) < 0 || !it.backward() && !it.Bounds.EndsAfter(e.Key) {
 			break
 		}
+		var over *tombstone.Fragment
 		if len(it.Deletes.Stack) > 0 {
-			if over := it.Deletes.At(e.Key); over.Seq > e.Seq {
-				it.skipCovered(over)
-				continue
-			}
+			over = it.Deletes.At(e.Key)
 		}
-		if e.Live(it.Now) {
+		covered := over != nil && over.Seq > e.Seq
+		switch {
+		case !covered && e.Live(it.Now):
 			it.state, it.runnerUp = onEntry, math.MaxUint64
 			for i := 1; i < min(len(it.heads), 3); i++ {
 				it.runnerUp = min(it.runnerUp, it.heads[i].abbr)
 			}
+			if steps > 0 {
+				it.endWalk(steps)
+			}
 			return e
+		case steps >= leapAfter && it.leap(e.Key, steps == leapAfter):
+		case !covered:
+			it.skipKey()
+		case it.heads[0].source.MaxSeq < over.Seq: // so all that the source has under it is dead
+			it.moveTopPast(over.Range)
+		default:
+			it.step(0)
 		}
-		it.skipKey()
 	}
 	it.state = offEnd
+	it.endWalk(steps)
 	return nil
-}
-
-// skipCovered moves the top source past its entry, which over covers. If all of
-// the source is older than over, it leaps past the whole fragment.
-func (it *Iterator) skipCovered(over *tombstone.Fragment) {
-	source, edge := it.heads[0].source, over.End
-	if it.backward() {
-		edge = over.Start
-	}
-	switch {
-	case source.MaxSeq >= over.Seq:
-		it.step(0)
-	case len(edge) == 0:
-		it.moved(0, nil)
-	default:
-		it.moved(0, it.place(source, edge))
-	}
 }
 
 // Fail stops the iterator with an error.

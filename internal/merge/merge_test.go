@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -8,11 +9,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/merge"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/internal/tombstone"
+	"github.com/tamisdb/tamis/memtable"
 )
 
 const now = 50
@@ -63,7 +67,7 @@ func eachScene(t *testing.T, check func(*testing.T, *rand.Rand, *scene)) {
 }
 
 func (s *scene) iterator() *merge.Iterator {
-	return &merge.Iterator{Sources: s.sources, Bounds: s.bounds, Deletes: tombstone.Walker{Stack: s.deletes}, Now: now}
+	return &merge.Iterator{Sources: s.sources, Bounds: s.bounds, Deletes: tombstone.Walker{Stack: s.deletes}, Now: now, Gaps: gaps.New(1 << 20)}
 }
 
 func (s *scene) visible() []entry.Entry {
@@ -97,8 +101,6 @@ func (s *scene) walk(t *testing.T, r *rand.Rand, failing *testkit.Cursor) {
 			at, got = position-1, it.SeekBefore(key)
 		case move == 4:
 			at, got = len(want)-1, it.Last()
-		case move == 5:
-			at, got = len(want), it.Exhaust()
 		case unplaced && move < 13:
 			at, got = 0, it.Next()
 		case unplaced:
@@ -148,10 +150,58 @@ func TestStreamYieldsEveryVersionUntilASourceFails(t *testing.T) {
 
 func TestVisibleYieldsOneVersionOfEachKey(t *testing.T) {
 	r := testkit.Rand(1)
-	all := testkit.Sorted(testkit.Writes(r, testkit.ShortKey, 400))
-	for _, seq := range []uint64{0, 30, 200, entry.MaxSeq} {
-		testkit.CheckCursor(t, r, merge.Visible(&testkit.Cursor{Entries: all}, seq), testkit.Newest(all, seq), testkit.ShortKey, false)
+	writes, table := testkit.Writes(r, testkit.ShortKey, 400), memtable.New(0, 0)
+	for _, e := range writes {
+		table.Add(&e, bloom.Hash(e.Key))
 	}
+	table.Bounds() // leaves one cursor
+	all := testkit.Sorted(writes)
+	for _, seq := range []uint64{0, 30, 200, entry.MaxSeq} {
+		var want []entry.Entry
+		for _, newest := range testkit.Newest(all, entry.MaxSeq) {
+			visible := testkit.Lookup(all, newest.Key, seq)
+			want = append(want, *cmp.Or(visible, &entry.Entry{Key: newest.Key, Version: entry.Version{Kind: entry.Delete}}))
+		}
+		testkit.CheckCursor(t, r, merge.Visible(&testkit.Cursor{Entries: all}, seq), want, testkit.ShortKey, false)
+		testkit.CheckCursor(t, r, merge.VisibleIn(table, seq)[0], want, testkit.ShortKey, false)
+	}
+}
+
+func TestALaterKeyHidesNoEntryThatHasLostItsNumber(t *testing.T) {
+	old, later := entry.Entry{Key: []byte("k")}, entry.Entry{Key: []byte("k"), Version: entry.Version{Seq: 9}}
+	for _, order := range [][]entry.Entry{{old, later}, {later, old}} {
+		s := new(scene)
+		for _, e := range order {
+			s.sources = append(s.sources, merge.Source{Cursor: merge.Visible(&testkit.Cursor{Entries: []entry.Entry{e}}, 5)})
+		}
+		testkit.RequireSame(t, &old, s.iterator().Seek(nil))
+		testkit.RequireSame(t, &old, s.iterator().Last())
+	}
+}
+
+type selfTaught struct{ *merge.Iterator }
+
+func (it selfTaught) Learn(gap entry.Range) { it.Gaps = it.Gaps.With(gap, now) }
+
+func TestEveryMoveLeapsOverAGapThatItHasWalked(t *testing.T) {
+	puts, deletes := new(testkit.Cursor), new(testkit.Cursor)
+	for i := range 1000 {
+		key := fmt.Appendf(nil, "%03d", i)
+		puts.Entries = append(puts.Entries, entry.Entry{Key: key, Version: entry.Version{Seq: 1}})
+		if i%999 != 0 {
+			deletes.Entries = append(deletes.Entries, entry.Entry{Key: key, Version: entry.Version{Seq: 2, Kind: entry.Delete}})
+		}
+	}
+	it := (&scene{sources: []merge.Source{{Cursor: puts}, {Cursor: deletes}}}).iterator()
+	it.Learner = selfTaught{it}
+	require.Len(t, testkit.Collect(it.Seek(nil), it.Next), 2)
+	require.Greater(t, puts.Moves, 1000)
+	puts.Moves = 0
+	require.Len(t, testkit.Collect(it.Seek(nil), it.Next), 2)
+	require.Len(t, testkit.Collect(it.Last(), it.Prev), 2)
+	require.Equal(t, "999", string(it.Seek([]byte("500")).Key))
+	require.Equal(t, "000", string(it.SeekBefore([]byte("500")).Key))
+	require.Less(t, puts.Moves, 60)
 }
 
 func TestIteratorLeapsOverARangeDelete(t *testing.T) {

@@ -5,61 +5,113 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/keys"
 )
 
-// After freeTries conflicts, each further try keeps all other writers out for a
-// few times as long as the last one took.
 const (
-	freeTries = 2
-	minTurn   = 20 * time.Millisecond
-	maxTurn   = 10 * time.Second
+	// After freeRuns conflicts, each further run reserves what the last one read, and what it reads itself.
+	freeRuns = 2
+	// A function that loses so often in spite of that reads other keys each time. It gets the whole store.
+	narrowRuns = 4
+	// A reservation lasts a few times as long as the last run took.
+	minReservation = 20 * time.Millisecond
+	maxReservation = 10 * time.Second
 )
+
+// An update is one call of Update.
+type update struct {
+	engine *engine.Engine
+	run    commit.Run // the last one, or with its Reservation, the next
+	took   time.Duration
+
+	conflicts, reservedConflicts int
+}
 
 // Update runs fn in a transaction and commits it, again and again while it conflicts.
-func Update(ctx context.Context, e *engine.Engine, fn func(*Tx) error, w commit.Write) error {
-	var took time.Duration
-	for try := 0; ; try++ {
-		if err := ctx.Err(); err != nil {
+//
+// The writes that it lost to may still wait for their sync. So a later run reads them
+// before they are visible, and its commit shares that sync or the next.
+func Update(ctx context.Context, e *engine.Engine, fn func(*Tx) error, w commit.Write) (err error) {
+	u := &update{engine: e, run: commit.Run{Ctx: ctx}}
+	defer func() { // on every way out, a panic too
+		if failure := u.run.Read.Await(); failure != nil {
+			err = failure
+		}
+	}()
+	for {
+		tx, err := u.begin()
+		if err != nil {
 			return err
 		}
-		var turn *commit.Turn
-		if try >= freeTries {
-			var err error
-			turn, err = e.Commits.TakeTurn(ctx, min(max(4*took, minTurn), maxTurn))
-			if err != nil {
-				return err
-			}
-		}
-		start, tx := time.Now(), Begin(e)
-		tx.turn = turn
-		if err := tx.run(ctx, fn); err != nil {
-			return err
-		}
-		took = time.Since(start)
-		if err := tx.Commit(w); !errors.Is(err, errs.ErrConflict) {
+		again, err := u.try(tx, fn, w)
+		if !again {
 			return err
 		}
 	}
 }
 
-// run rolls back unless fn succeeds, also if it panics.
-func (tx *Tx) run(ctx context.Context, fn func(*Tx) error) (err error) {
-	succeeded := false
-	defer func() {
-		if !succeeded {
-			tx.Rollback()
+func (u *update) begin() (*Tx, error) {
+	if err := u.run.Ctx.Err(); err != nil {
+		return nil, err
+	}
+	if r := u.run.Reservation; r != nil {
+		if err := u.engine.Commits.Reserve(u.run.Ctx, r, min(max(4*u.took, minReservation), maxReservation)); err != nil {
+			return nil, err
 		}
-	}()
-	err = tx.snapshot.Err()
-	if err == nil {
-		err = fn(tx)
 	}
-	if err == nil {
-		err = ctx.Err()
+	tx := &Tx{engine: u.engine, run: &u.run}
+	if u.conflicts == 0 {
+		tx.snapshot = u.engine.TransactionSnapshot()
+	} else {
+		tx.snapshot, u.run.Read = u.engine.SnapshotAhead()
 	}
-	succeeded = err == nil
-	return err
+	return tx, nil
+}
+
+// try ends the transaction, also if fn panics.
+func (u *update) try(tx *Tx, fn func(*Tx) error, w commit.Write) (again bool, err error) {
+	defer tx.Rollback()
+	tx.reservation = u.run.Reservation
+	if err := tx.snapshot.Err(); err != nil {
+		return false, err
+	}
+	start := time.Now()
+	if err := fn(tx); err != nil {
+		return false, err
+	}
+	u.took = time.Since(start)
+	if err := u.run.Ctx.Err(); err != nil {
+		return false, err
+	}
+	if err := tx.commit(w); !errors.Is(err, errs.ErrConflict) {
+		return false, err
+	}
+	u.noteConflict(tx)
+	return true, nil
+}
+
+func (u *update) noteConflict(lost *Tx) {
+	u.conflicts++
+	if lost.reservation != nil && u.engine.Commits.Release(lost.reservation) {
+		u.reservedConflicts++
+	}
+	if u.conflicts < freeRuns {
+		return
+	}
+	next := commit.NewReservation(lost.writes)
+	u.run.Reservation = next
+	if u.reservedConflicts >= narrowRuns {
+		next.Add(entry.Range{})
+		return
+	}
+	for _, span := range lost.spans() {
+		next.Add(span)
+	}
+	for key := range lost.keysRead {
+		next.Add(keys.Only([]byte(key)))
+	}
 }

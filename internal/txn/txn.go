@@ -15,6 +15,7 @@ import (
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
@@ -32,7 +33,9 @@ func moreMemtables(kept int) int { return max(2*kept, 2) }
 type Tx struct {
 	engine   *engine.Engine
 	snapshot *engine.Snapshot
-	turn     *commit.Turn
+	// These are set in an Update, the second only in a run that has one.
+	run         *commit.Run
+	reservation *commit.Reservation
 
 	writes batch.Batch
 	// own holds the first ownBytes of writes, for reading. It is made when first needed.
@@ -46,8 +49,8 @@ type Tx struct {
 // Begin starts a transaction. End it with Commit or Rollback.
 func Begin(e *engine.Engine) *Tx { return &Tx{engine: e, snapshot: e.TransactionSnapshot()} }
 
-// Add notes a write. After an error the transaction is as it was.
-func (tx *Tx) Add(op *batch.Op) error {
+// Write notes a write. After an error the transaction is as it was.
+func (tx *Tx) Write(op *batch.Op) error {
 	if err := tx.snapshot.Err(); err != nil {
 		return err
 	}
@@ -69,6 +72,9 @@ func (tx *Tx) overlay() *commit.Layer {
 		var op batch.Op
 		op, data, _ = batch.Next(data)
 		op.Expiry = op.Expiry.Resolve(tx.snapshot.Now())
+		if op.Kind == batch.Put {
+			tx.snapshot.NoteOwnPut(op.Key)
+		}
 		tx.own.Apply(&op, bloom.Hash(op.Key))
 	}
 	tx.ownBytes = len(tx.writes.Data())
@@ -97,14 +103,14 @@ func (tx *Tx) Get(dst, key []byte, q *engine.Query) ([]byte, error) {
 }
 
 // GetMany is engine.GetMany, as the transaction sees the store.
-func (tx *Tx) GetMany(keys [][]byte) ([][]byte, error) {
+func (tx *Tx) GetMany(wanted [][]byte) ([][]byte, error) {
 	if err := tx.snapshot.Err(); err != nil {
 		return nil, err
 	}
-	values := make([][]byte, len(keys))
+	values := make([][]byte, len(wanted))
 	var storedKeys [][]byte
 	var places []int
-	for i, key := range keys {
+	for i, key := range wanted {
 		switch value, version, own := tx.ownWrite(key); {
 		case !own:
 			tx.noteRead(key)
@@ -141,6 +147,9 @@ func (tx *Tx) noteRead(key []byte) {
 		tx.keysRead = map[string]struct{}{}
 	}
 	tx.keysRead[string(key)] = struct{}{}
+	if tx.reservation != nil {
+		tx.reservation.Add(keys.Only(key))
+	}
 }
 
 // Iter is engine.Iter, as the transaction sees the store. The caller reports
@@ -149,7 +158,7 @@ func (tx *Tx) Iter(it *engine.Iterator, bounds entry.Range) (*Trail, error) {
 	if err := tx.engine.Iter(it, bounds, engine.Scan{At: tx.snapshot, Overlay: tx.overlay()}); err != nil {
 		return nil, err
 	}
-	trail := &Trail{bounds: it.Bounds}
+	trail := &Trail{bounds: keys.Clone(bounds), reservation: tx.reservation}
 	tx.trails = append(tx.trails, trail)
 	return trail, nil
 }
@@ -158,27 +167,32 @@ func (tx *Tx) Iter(it *engine.Iterator, bounds entry.Range) (*Trail, error) {
 // with no writes has only read, so unlike an empty batch it leaves the log alone.
 func (tx *Tx) Commit(w commit.Write) error {
 	defer tx.Rollback()
+	return tx.commit(w)
+}
+
+func (tx *Tx) commit(w commit.Write) error {
 	if err := tx.snapshot.Err(); err != nil || tx.writes.Len() == 0 {
 		return err
 	}
-	w.Batch, w.Turn = &tx.writes, tx.turn
+	w.Batch, w.Run = &tx.writes, tx.run
 	if len(tx.keysRead)+len(tx.trails) == 0 {
 		return tx.engine.Commits.Commit(&w)
 	}
+	spans := tx.spans()
 	for laterMemtables := 0; ; laterMemtables = moreMemtables(laterMemtables) {
-		if err := tx.commitChecked(&w, laterMemtables); !errors.Is(err, errOutrun) {
+		if err := tx.commitChecked(&w, spans, laterMemtables); !errors.Is(err, errOutrun) {
 			return err
 		}
 	}
 }
 
 // commitChecked looks for conflicts in the tables first, while nobody waits for it, and then in memory.
-func (tx *Tx) commitChecked(w *commit.Write, laterMemtables int) error {
+func (tx *Tx) commitChecked(w *commit.Write, spans []entry.Range, laterMemtables int) error {
 	watch := tx.engine.Watch(tx.snapshot.Seq(), laterMemtables)
 	defer watch.Close()
 	flushed, some := watch.InTables()
 	if some {
-		if err := tx.validate(&flushed); err != nil {
+		if err := tx.validate(&flushed, spans); err != nil {
 			return err
 		}
 	}
@@ -187,7 +201,7 @@ func (tx *Tx) commitChecked(w *commit.Write, laterMemtables int) error {
 		if !all {
 			return errOutrun
 		}
-		return tx.validate(&changes)
+		return tx.validate(&changes, spans)
 	}
 	return tx.engine.Commits.Commit(w)
 }
@@ -195,13 +209,13 @@ func (tx *Tx) commitChecked(w *commit.Write, laterMemtables int) error {
 // Rollback ends the transaction, unless it has ended.
 func (tx *Tx) Rollback() {
 	tx.snapshot.Close()
-	if tx.turn != nil {
-		tx.engine.Commits.EndTurn(tx.turn)
+	if tx.reservation != nil {
+		tx.engine.Commits.Release(tx.reservation)
 	}
 	*tx = Tx{engine: tx.engine, snapshot: tx.snapshot}
 }
 
-func (tx *Tx) validate(changes *engine.Changes) error {
+func (tx *Tx) validate(changes *engine.Changes, spans []entry.Range) error {
 	for key := range tx.keysRead {
 		changed, err := changes.Key([]byte(key))
 		if err != nil {
@@ -211,15 +225,13 @@ func (tx *Tx) validate(changes *engine.Changes) error {
 			return fmt.Errorf("%w: key %.80q was written since it was read", errs.ErrConflict, key)
 		}
 	}
-	for _, trail := range tx.trails {
-		for r := range trail.ranges {
-			changed, err := changes.Range(r, tx.snapshot.Now())
-			if err != nil {
-				return err
-			}
-			if changed {
-				return fmt.Errorf("%w: a key in [%.80q, %.80q) was written since that was scanned", errs.ErrConflict, r.Start, r.End)
-			}
+	for _, r := range spans {
+		changed, err := changes.Range(r, tx.snapshot.Gaps())
+		if err != nil {
+			return err
+		}
+		if changed {
+			return fmt.Errorf("%w: a key in [%.80q, %.80q) was written since that was scanned", errs.ErrConflict, r.Start, r.End)
 		}
 	}
 	return nil

@@ -20,6 +20,8 @@ type Options struct {
 	Skip int
 	// Decode, if set, turns the text of a key or value into its bytes.
 	Decode func(text string) ([]byte, error)
+	// KeyPrefix goes before each key.
+	KeyPrefix []byte
 	// Note hears what was made of the file, where the user may want to know.
 	Note func(format string, args ...any)
 
@@ -43,6 +45,9 @@ type Reader struct {
 	note   func(format string, args ...any)
 	// mayHaveLost says that the user is still to hear of a character that stands for unreadable bytes.
 	mayHaveLost bool
+
+	key            []byte // starts with KeyPrefix
+	keyPrefixBytes int
 }
 
 // NewReader reads r, which may be gzipped, as far as its first row.
@@ -54,7 +59,7 @@ func NewReader(r io.Reader, opts Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{lines: lines, note: opts.Note, mayHaveLost: lines.converted}
+	reader := &Reader{lines: lines, note: opts.Note, mayHaveLost: lines.converted, key: bytes.Clone(opts.KeyPrefix), keyPrefixBytes: len(opts.KeyPrefix)}
 	switch opts.Format {
 	case CSV, TSV:
 		reader.parser, err = newTableParser(lines, &opts)
@@ -74,6 +79,10 @@ func (r *Reader) Next() (Row, error) {
 	row, line, err := r.parser.next()
 	if err != nil {
 		return Row{}, err
+	}
+	if r.keyPrefixBytes > 0 {
+		r.key = append(r.key[:r.keyPrefixBytes], row.Key...)
+		row.Key = r.key
 	}
 	op := batch.Op{Kind: batch.Put, Key: row.Key, Value: row.Value}
 	if err := op.Check(); err != nil {

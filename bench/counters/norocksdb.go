@@ -1,0 +1,5 @@
+//go:build !rocksdb
+
+package main
+
+var rocksDB []subject
