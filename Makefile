@@ -9,7 +9,7 @@ SEEING_ROCKSDB = $(if $(ROCKSDB),CPATH=$(ROCKSDB)/include LIBRARY_PATH=$(ROCKSDB
 # For code that is checked and never run.
 UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
-COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSameInEveryShape
+COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSame
 
 .PHONY: test test-modules race portable platforms cross lint bench soak dist
 

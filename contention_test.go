@@ -16,6 +16,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -208,6 +209,38 @@ func TestContendersDelayNobodyElseAndHeedTheirDeadlines(t *testing.T) {
 		require.Positive(t, late)
 		require.Greater(t, commits.Load(), int64(40))
 		requirePairs(t, db, fmt.Sprint("hot=", commits.Load()), "other")
+	})
+}
+
+func TestWorkersAtAQueueDelayNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const workers, each = 8, 30
+		db := openStore(t, tamis.Options{})
+		putNumbered(t, db, workers*each, orderedKey, 0)
+		var left atomic.Int64
+		left.Store(workers * each)
+		inParallel(t, workers+1, func(worker int) (err error) {
+			for worker == workers && left.Load() > 0 {
+				start := time.Now()
+				if err := db.Put([]byte("other"), nil); err != nil || time.Since(start) > 0 {
+					return errors.Join(err, errors.New("a put of another key had to wait"))
+				}
+				time.Sleep(time.Millisecond)
+			}
+			random := testkit.Rand(worker)
+			for i := 0; worker < workers && i < each; i++ {
+				err = errors.Join(err, db.Update(t.Context(), func(tx *tamis.Tx) error {
+					time.Sleep(5*time.Millisecond + time.Duration(random.IntN(10_000_000)))
+					it := tx.Keys(keysFromTo(0, workers*each))
+					it.First()
+					time.Sleep(time.Millisecond)
+					return tx.Delete(it.Key())
+				}))
+				left.Add(-1)
+			}
+			return err
+		})
+		requirePairs(t, db, "other")
 	})
 }
 

@@ -2,9 +2,11 @@ package tamis_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -65,6 +67,25 @@ func TestAddCountsKeepsTheExpiryAndRefusesWhatIsNoCount(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAddInATransactionKeepsAnExpiryThatIsNoTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := openStore(t, tamis.Options{})
+		require.NoError(t, errorOf(db.Add([]byte("lasting"), 1)))
+		require.NoError(t, db.Update(t.Context(), func(tx *tamis.Tx) (err error) {
+			for range 2 {
+				err = errors.Join(err, errorOf(tx.Add([]byte("lasting"), 1)), errorOf(tx.Add([]byte("new"), 1)), errorOf(tx.Add([]byte("own"), 1, tamis.TTL(time.Second))))
+			}
+			time.Sleep(time.Minute)
+			return err
+		}, tamis.TTL(time.Hour)))
+		for key, want := range map[string]time.Time{"lasting": {}, "new": time.Now().Add(time.Hour), "own": time.Now().Add(time.Second)} {
+			expiry, err := db.Expiry([]byte(key))
+			require.NoError(t, err)
+			require.True(t, want.Equal(expiry), "%s expires at %v", key, expiry)
+		}
+	})
 }
 
 // With memtables of a few writes, flushes often overtake an Add between its read and its turn.

@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"bytes"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -109,10 +110,69 @@ func TestTransactionWithWritesLeapsOverDeletedKeys(t *testing.T) {
 	})
 }
 
-// Each shape pops the same items. With a walk over all that has been popped before, it would read the tables over and over.
+const items, itemBytes = 12_000, 300
+
+// storeOfItems keeps its items in tables that outgrow the cache, also once they are deleted.
+func storeOfItems(t *testing.T) (*tamis.DB, *faultfs.Counter) {
+	fs := countedTables()
+	opts := smallCache(fs)
+	opts.MemoryBytes, opts.MemtableBytes = 4<<20, 2<<20
+	db := openStore(t, opts)
+	putNumbered(t, db, items, orderedKey, itemBytes)
+	require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+	holder := db.Snapshot()
+	t.Cleanup(func() { require.NoError(t, holder.Close()) })
+	fs.Reset()
+	return db, fs
+}
+
+// requireFewReads fails if pops have walked over the items that went before.
+func requireFewReads(t *testing.T, fs *faultfs.Counter) {
+	t.Helper()
+	require.Less(t, fs.Bytes(faultfs.Read)/items, int64(15*itemBytes))
+}
+
+func TestPoppingCostsTheSameAfterADeleteInTheTransaction(t *testing.T) {
+	t.Parallel()
+	for _, head := range []move{moveFirst, moveLast} {
+		db, fs := storeOfItems(t)
+		last := []byte("none")
+		for range items {
+			must(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
+				err := tx.Delete(last)
+				it := tx.Keys(tamis.Range{})
+				require.True(t, head.on(it, nil))
+				last = bytes.Clone(it.Key())
+				return err
+			}))
+		}
+		require.Equal(t, 1, countIn(t, db, tamis.Range{}))
+		requireFewReads(t, fs)
+	}
+}
+
+func TestPoppingCostsTheSameWithIteratorsSideBySide(t *testing.T) {
+	t.Parallel()
+	const queues, length = 30, items / 30
+	db, fs := storeOfItems(t)
+	require.NoError(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
+		for range length {
+			var heads [queues]*tamis.Iterator
+			for i := range heads {
+				heads[i] = tx.Keys(keysFromTo(i*length, (i+1)*length))
+			}
+			for _, it := range heads {
+				require.True(t, it.First())
+				must(t, errors.Join(tx.Delete(it.Key()), it.Close()))
+			}
+		}
+		return nil
+	}))
+	requireFewReads(t, fs)
+}
+
 func TestPoppingCostsTheSameInEveryShape(t *testing.T) {
 	t.Parallel()
-	const items, valueBytes = 12_000, 300
 	type shape struct {
 		queues int
 		head   []move
@@ -126,19 +186,13 @@ func TestPoppingCostsTheSameInEveryShape(t *testing.T) {
 		"in one transaction": {3, []move{moveFirst}, true},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
-			fs, length := countedTables(), items/s.queues
-			opts := smallCache(fs)
-			opts.MemoryBytes, opts.MemtableBytes = 4<<20, 2<<20
-			db := openStore(t, opts)
-			putNumbered(t, db, items, orderedKey, valueBytes)
-			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
-			defer db.Snapshot().Close() // keeps the popped items in the tables
+			db, fs := storeOfItems(t)
+			length := items / s.queues
 			queues, remove := tamis.Reader(db), func(key []byte) error { return db.Delete(key) }
 			tx := db.Begin()
 			if s.inTx {
 				queues, remove = tx, tx.Delete
 			}
-			fs.Reset()
 			for pop := range (length - 1) * s.queues {
 				first := pop % s.queues * length
 				it := queues.Iter(keysFromTo(first, first+length))
@@ -153,7 +207,7 @@ func TestPoppingCostsTheSameInEveryShape(t *testing.T) {
 				must(t, errors.Join(remove(it.Key()), it.Close()))
 			}
 			require.NoError(t, tx.Commit())
-			require.Less(t, fs.Bytes(faultfs.Read)/items, int64(15*valueBytes))
+			requireFewReads(t, fs)
 		})
 	}
 }

@@ -34,8 +34,9 @@ func (db *DB) Begin() *Tx { return &Tx{db: db, tx: txn.Begin(db.engine)} }
 //
 // Update makes progress under contention: after two conflicts, the writers of the keys
 // that fn reads wait while it runs, for up to four times as long as its last run took,
-// but from 20 ms to 10 s. So fn should write through tx only, and not through db.
-// Its own waits for other writers end with ctx.
+// but from 20 ms to 10 s. If it keeps losing because it reads other keys each time, all
+// writers wait. So fn should write through tx only, and not through db. Update's own
+// waits for other writers end with ctx, but not a wait for the log's write or sync.
 //
 // A second run may read writes that still wait for their sync, so that a hot key shares
 // syncs. Update returns only once those are as durable as they asked, or with their error.

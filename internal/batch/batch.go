@@ -38,8 +38,14 @@ const (
 // nanoseconds, and below 0 is a lifetime that starts at the commit.
 type Expiry int64
 
+// Never is 0 for a put that is not to take the expiry of its commit either.
+const Never Expiry = math.MinInt64
+
 // Resolve returns the expiry as a time, for a commit at now.
 func (e Expiry) Resolve(now int64) Expiry {
+	if e == Never {
+		return 0
+	}
 	if e >= 0 {
 		return e
 	}

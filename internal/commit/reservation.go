@@ -17,12 +17,13 @@ import (
 //
 // Reservations form a queue, which a write that is held back joins with one that reserves nothing.
 // Each waits for the earlier ones that it meets: one of the two writes what the other reserves.
-// So the first never waits, and nobody is passed over.
+// So the first never waits, and nobody in the queue is passed over.
 type Reservation struct {
-	ranges atomic.Pointer[tombstone.Set] // nil while it reserves nothing
-	writes batch.Batch                   // what its holder is expected to write
-	ended  chan struct{}
-	timer  *time.Timer
+	ranges  atomic.Pointer[tombstone.Set] // nil while it reserves nothing
+	writes  batch.Batch                   // what its holder is expected to write
+	ended   chan struct{}
+	timer   *time.Timer
+	inForce bool // it has nothing left to wait for
 }
 
 // NewReservation returns one for the holder of those writes, which must not change any more. It reserves nothing yet.
@@ -90,6 +91,9 @@ func (rs *reservations) ahead(w *Write, own *Reservation) *Reservation {
 		own = nil
 	}
 	for _, other := range slices.Backward(earlier) {
+		if own == nil && !other.inForce { // its run has not begun, so it cannot lose to this write
+			continue
+		}
 		if other.holdsBack(w) || own != nil && own.holdsBack(&Write{Batch: &other.writes}) {
 			return other
 		}
@@ -131,7 +135,8 @@ func (p *Pipeline) Reserve(ctx context.Context, r *Reservation, length time.Dura
 	}
 	p.reservations.queue = append(p.reservations.queue, r)
 	err := p.awaitPlaceDroppingLock(ctx, &Write{Batch: &r.writes}, r)
-	if err == nil && p.addingLong && p.writers.enterDroppingLock(&p.mu, ctx.Done()) {
+	r.inForce = err == nil
+	if r.inForce && p.addingLong && p.writers.enterDroppingLock(&p.mu, ctx.Done()) {
 		p.writers.leave()
 	}
 	if err != nil {

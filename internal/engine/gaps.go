@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"bytes"
+
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/gaps"
+	"github.com/tamisdb/tamis/internal/keys"
 )
 
 // An iterator starts with the gaps of its moment. What it learns goes to itself, to
@@ -24,11 +27,22 @@ func (it *Iterator) Learn(gap entry.Range) {
 	known := it.Gaps
 	it.Gaps = known.With(gap, it.at.Now)
 	s := it.snapshot
-	if s != nil && s.ownPuts == it.ownPuts {
-		s.gaps.CompareAndSwap(known, it.Gaps)
+	if s != nil && s.ownPuts == it.ownPuts && !s.gaps.CompareAndSwap(known, it.Gaps) {
+		s.gaps.Store(s.gaps.Load().With(gap, it.at.Now)) // to lose another iterator's gap only costs time
 	}
-	if s != nil && s.ahead || it.overlayTouches(gap) {
-		return // the keys may be dead for no other reader
+	if s != nil && s.ahead {
+		return // the deletes may yet fail
+	}
+	front, back := it.beyondOverlay(gap)
+	it.tellStore(front)
+	if !bytes.Equal(front.End, gap.End) {
+		it.tellStore(back)
+	}
+}
+
+func (it *Iterator) tellStore(gap entry.Range) {
+	if bytes.Compare(gap.Start, gap.End) >= 0 {
+		return
 	}
 	it.engine.Commits.AddGap(gap, it.at.Seq, it.at.Now, func(part entry.Range) bool {
 		v := it.engine.view.Load()
@@ -36,11 +50,30 @@ func (it *Iterator) Learn(gap entry.Range) {
 	})
 }
 
-func (it *Iterator) overlayTouches(r entry.Range) bool {
-	for range it.overlay.Deletes.Within(r) {
-		return true
+// beyondOverlay returns the parts of a gap before the overlay's first write in it, and after its
+// last. What lies between may be dead for no other reader. Here an empty end is not open.
+func (it *Iterator) beyondOverlay(gap entry.Range) (front, back entry.Range) {
+	front, back = gap, gap
+	if it.overlay.Table == nil {
+		return front, back
 	}
-	return it.overlay.Table != nil && memtableChanged(it.overlay.Table, r, 0)
+	first, last := it.overlay.Deletes.At(gap.Start), it.overlay.Deletes.At(gap.End[:len(gap.End)-1])
+	front, back = keys.Intersect(gap, first.Range), keys.Intersect(gap, last.Range)
+	if first.Seq != 0 {
+		front.End = front.Start
+	}
+	if last.Seq != 0 {
+		back.Start = back.End
+	}
+	for _, c := range it.overlay.Table.Cursors(it.overlay.Seq) {
+		if e := c.Seek(gap.Start); e != nil && bytes.Compare(e.Key, front.End) < 0 {
+			front.End = e.Key
+		}
+		if e := c.SeekBefore(gap.End); e != nil && bytes.Compare(e.Key, back.Start) >= 0 {
+			back.Start = keys.After(e.Key)
+		}
+	}
+	return front, back
 }
 
 // NoteOwnPut must come before a scan's Overlay gains a put. The snapshot is then not safe for concurrent use.

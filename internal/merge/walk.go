@@ -15,7 +15,7 @@ const (
 
 // A Learner is told of each gap that an Iterator has had to walk.
 type Learner interface {
-	// Learn must not keep the range. It may replace the iterator's Gaps.
+	// Learn gets the range from the first dead key to just after the last, and must not keep it. It may replace the iterator's Gaps.
 	Learn(gap entry.Range)
 }
 

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,14 +22,14 @@ const countBytes = 8
 type counter struct {
 	found  bool
 	value  []byte
-	expiry int64
+	expiry batch.Expiry
 }
 
 func readCounter(value []byte, q *engine.Query, err error) (counter, error) {
 	if errors.Is(err, errs.ErrNotFound) {
 		return counter{}, nil
 	}
-	return counter{true, value, q.Expiry}, err
+	return counter{true, value, batch.Expiry(q.Expiry)}, err
 }
 
 // add makes put, which has room for a count, write the sum. A new key gets that expiry.
@@ -38,7 +39,7 @@ func (c counter) add(delta int64, put *batch.Op, expiry batch.Expiry) (sum int64
 		if len(c.value) != countBytes {
 			return 0, fmt.Errorf("%w: key %.80q has a value of %d bytes, and a count has %d", errs.ErrInvalid, put.Key, len(c.value), countBytes)
 		}
-		count, expiry = int64(binary.BigEndian.Uint64(c.value)), batch.Expiry(c.expiry)
+		count, expiry = int64(binary.BigEndian.Uint64(c.value)), c.expiry
 	}
 	sum = count + delta
 	if sum > count != (delta > 0) {
@@ -57,6 +58,11 @@ func (tx *Tx) Add(key []byte, delta int64, expiry batch.Expiry) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if _, _, own := tx.ownWrite(key); own {
+		stored.expiry = cmp.Or(tx.countExpiries[string(key)], stored.expiry)
+	} else {
+		stored.expiry = cmp.Or(stored.expiry, batch.Never)
+	}
 	put := batch.Op{Kind: batch.Put, Key: key, Value: make([]byte, countBytes)}
 	sum, err := stored.add(delta, &put, expiry)
 	if err == nil {
@@ -66,6 +72,21 @@ func (tx *Tx) Add(key []byte, delta int64, expiry batch.Expiry) (int64, error) {
 		return 0, err
 	}
 	return sum, nil
+}
+
+// noteExpiry keeps what the overlay forgets of a write: that its expiry waits for the commit.
+func (tx *Tx) noteExpiry(op *batch.Op) {
+	if op.Kind != batch.Put || len(op.Value) != countBytes {
+		return
+	}
+	if op.Expiry >= 0 {
+		delete(tx.countExpiries, string(op.Key))
+		return
+	}
+	if tx.countExpiries == nil {
+		tx.countExpiries = map[string]batch.Expiry{}
+	}
+	tx.countExpiries[string(op.Key)] = op.Expiry
 }
 
 // Add is Tx.Add as a commit of its own. Of w, a single put, the key and the options count.
@@ -101,9 +122,9 @@ func addInMemory(e *engine.Engine, w commit.Write, delta int64, expiry batch.Exp
 			return errOutrun
 		}
 		if value, last, written := changes.LastInMemory(w.Op.Key); written {
-			stored = counter{last.Kind == entry.Put, value, last.Expiry}
+			stored = counter{last.Kind == entry.Put, value, batch.Expiry(last.Expiry)}
 		}
-		if stored.expiry != 0 && stored.expiry <= time.Now().UnixNano() {
+		if stored.expiry != 0 && int64(stored.expiry) <= time.Now().UnixNano() {
 			stored = counter{}
 		}
 		sum, err = stored.add(delta, &w.Op, expiry)

@@ -15,8 +15,9 @@ import (
 const (
 	// After freeRuns conflicts, each further run reserves what the last one read, and what it reads itself.
 	freeRuns = 2
-	// A function that loses so often in spite of that reads other keys each time. It gets the whole store.
-	narrowRuns = 4
+	// A function that loses in spite of that reads other keys each time. After so many more
+	// conflicts it gets the whole ranges of its iterators, and then the whole store.
+	conflictsForRanges, conflictsForStore = 2, 4
 	// A reservation lasts a few times as long as the last run took.
 	minReservation = 20 * time.Millisecond
 	maxReservation = 10 * time.Second
@@ -104,12 +105,17 @@ func (u *update) noteConflict(lost *Tx) {
 	}
 	next := commit.NewReservation(lost.writes)
 	u.run.Reservation = next
-	if u.reservedConflicts >= narrowRuns {
+	if u.reservedConflicts >= conflictsForStore {
 		next.Add(entry.Range{})
 		return
 	}
 	for _, span := range lost.spans() {
 		next.Add(span)
+	}
+	if u.reservedConflicts >= conflictsForRanges {
+		for _, trail := range lost.trails {
+			next.Add(trail.bounds)
+		}
 	}
 	for key := range lost.keysRead {
 		next.Add(keys.Only([]byte(key)))

@@ -41,6 +41,8 @@ type Tx struct {
 	// own holds the first ownBytes of writes, for reading. It is made when first needed.
 	own      commit.Layer
 	ownBytes int
+	// countExpiries has the expiries of the counts in own that are not times yet.
+	countExpiries map[string]batch.Expiry
 
 	keysRead map[string]struct{}
 	trails   []*Trail
@@ -71,6 +73,7 @@ func (tx *Tx) overlay() *commit.Layer {
 	for data := tx.writes.Data()[tx.ownBytes:]; len(data) > 0; {
 		var op batch.Op
 		op, data, _ = batch.Next(data)
+		tx.noteExpiry(&op)
 		op.Expiry = op.Expiry.Resolve(tx.snapshot.Now())
 		if op.Kind == batch.Put {
 			tx.snapshot.NoteOwnPut(op.Key)
