@@ -11,17 +11,21 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
 COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSame
 
-.PHONY: test test-modules race portable platforms cross lint bench soak dist
+.PHONY: test test-modules more-seeds race portable platforms cross lint bench soak dist
 
-test: test-modules
+test: test-modules more-seeds
 	go test ./...
 
 test-modules:
 	set -e; for module in $(MODULES); do go -C $$module test ./...; done
 
+# The fixed seeds that go test ./... leaves out, to stay quick.
+more-seeds:
+	go test ./internal/rigs -run '^Test(PowerCuts|FailedIO|RealKills|BitFlips)$$' -more-seeds
+
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:
-	go test -vet=off -race -short -skip '$(COUNTING)' . ./examples/orders ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
+	go test -vet=off -race -short -timeout 20m -skip '$(COUNTING)' . ./examples/orders ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
 		./internal/filepool ./internal/jobs ./internal/ledger ./internal/monitor ./internal/rigs
 	go -C contrib test -vet=off -race -short ./guard ./tamisraft
 

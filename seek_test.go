@@ -113,10 +113,10 @@ func TestTransactionWithWritesLeapsOverDeletedKeys(t *testing.T) {
 const items, itemBytes = 12_000, 300
 
 // storeOfItems keeps its items in tables that outgrow the cache, also once they are deleted.
-func storeOfItems(t *testing.T) (*tamis.DB, *faultfs.Counter) {
+func storeOfItems(t *testing.T, memoryBytes int64) (*tamis.DB, *faultfs.Counter) {
 	fs := countedTables()
 	opts := smallCache(fs)
-	opts.MemoryBytes, opts.MemtableBytes = 4<<20, 2<<20
+	opts.MemoryBytes, opts.MemtableBytes = memoryBytes, memoryBytes/2
 	db := openStore(t, opts)
 	putNumbered(t, db, items, orderedKey, itemBytes)
 	require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
@@ -135,7 +135,7 @@ func requireFewReads(t *testing.T, fs *faultfs.Counter) {
 func TestPoppingCostsTheSameAfterADeleteInTheTransaction(t *testing.T) {
 	t.Parallel()
 	for _, head := range []move{moveFirst, moveLast} {
-		db, fs := storeOfItems(t)
+		db, fs := storeOfItems(t, 4<<20)
 		last := []byte("none")
 		for range items {
 			must(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
@@ -154,7 +154,7 @@ func TestPoppingCostsTheSameAfterADeleteInTheTransaction(t *testing.T) {
 func TestPoppingCostsTheSameWithIteratorsSideBySide(t *testing.T) {
 	t.Parallel()
 	const queues, length = 30, items / 30
-	db, fs := storeOfItems(t)
+	db, fs := storeOfItems(t, 1<<20)
 	require.NoError(t, db.Update(t.Context(), func(tx *tamis.Tx) error {
 		for range length {
 			var heads [queues]*tamis.Iterator
@@ -186,7 +186,7 @@ func TestPoppingCostsTheSameInEveryShape(t *testing.T) {
 		"in one transaction": {3, []move{moveFirst}, true},
 	} {
 		runOnFakeClock(t, name, func(t *testing.T) {
-			db, fs := storeOfItems(t)
+			db, fs := storeOfItems(t, 4<<20)
 			length := items / s.queues
 			queues, remove := tamis.Reader(db), func(key []byte) error { return db.Delete(key) }
 			tx := db.Begin()

@@ -1,6 +1,7 @@
 package rigs
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -23,6 +24,8 @@ var (
 	// A crash counts once the store that it left has been opened and verified.
 	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs atomic.Int64 }
 )
+
+var moreSeeds = flag.Bool("more-seeds", false, "run each rig's other fixed seeds, in the place of its first")
 
 // hangTime is how long one round may take before it counts as hung.
 const hangTime = 15 * time.Minute
@@ -104,10 +107,14 @@ func (r rig) runQuickShare(t *testing.T) {
 		t.Skip("TestSoak runs it")
 	default:
 		t.Parallel()
-		for seed := range depth(1, r.quickSeeds, 0) {
-			t.Run(fmt.Sprint(seed+1), func(t *testing.T) {
+		first, last := uint64(1), uint64(1)
+		if *moreSeeds {
+			first, last = 2, r.quickSeeds
+		}
+		for seed := first; seed <= last; seed++ {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
-				r.run(t, seed+1)
+				r.run(t, seed)
 			})
 		}
 	}
@@ -115,6 +122,9 @@ func (r rig) runQuickShare(t *testing.T) {
 
 func (r rig) run(t *testing.T, seed uint64) {
 	again := fmt.Sprintf("go test ./internal/rigs -count=1 -run '^%s$/^%d$'", r.test, seed)
+	if *moreSeeds {
+		again += " -more-seeds"
+	}
 	if soaking() || onlySeed != 0 {
 		again = fmt.Sprintf("TAMIS_SEED=%d go test ./internal/rigs -count=1 -run '^%s$'", seed, r.test)
 	}
