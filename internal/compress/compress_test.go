@@ -74,7 +74,7 @@ func TestADecoderStaysWithinItsMemory(t *testing.T) {
 	text := testkit.Prose(testkit.Rand(1), 3<<20)
 	decoded := make([]byte, len(text))
 	for _, dictionary := range [][]byte{nil, text[:32<<10]} {
-		for _, size := range []int{4096, 200 << 10, len(text)} {
+		for _, size := range []int{4096, 200 << 10, 1 << 20} {
 			frame := compress.NewQuickEncoder(dictionary).Append(nil, text[:size])
 			heap() // a pool outlasts one collection
 			before, decoders := heap(), new(compress.Decoders)

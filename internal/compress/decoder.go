@@ -55,7 +55,7 @@ func (d *Decoders) Decode(dst, frame, dictionary []byte) bool {
 	if ok {
 		copy(dst, decoded)
 	}
-	if cap(own.joined) <= keptBytes && cap(own.output) <= keptBytes {
+	if max(cap(own.joined), cap(own.output), len(dst)) <= keptBytes { // the library keeps a hold on what it last read and wrote
 		d.spare.Put(own)
 	}
 	return ok
