@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -45,7 +46,8 @@ func TestEveryEngineGivesEveryRow(t *testing.T) {
 				require.NoError(t, err)
 				run := results.Run{Samples: samples}
 				for _, f := range figures {
-					_, measured := run.Median(s.rowID(f), e.Name)
+					median, measured := run.Median(s.rowID(f), e.Name)
+					assert.False(t, descriptions()[f].Unit == "ns" && math.IsInf(median, 0), f)
 					assert.Equal(t, f != figStall || e.fillBatch == 0, measured, f)
 					assert.NotEmpty(t, descriptions()[f].Title, f)
 				}

@@ -39,7 +39,7 @@ func (t *trial) ycsb() error {
 		if mix.writePercent > 0 {
 			err = t.mixed(mix.figure, !mix.scans, threads, op)
 		} else {
-			err = t.readRow(readRow{time: mix.figure, threads: threads, lookups: true, op: op})
+			err = t.readRow(readRow{time: mix.figure, threads: threads, lookups: true, units: 1, op: op})
 		}
 		if err != nil {
 			return err
