@@ -7,7 +7,13 @@ import (
 
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/batch"
+	"github.com/tamisdb/tamis/internal/bridge"
+	"github.com/tamisdb/tamis/internal/engine"
 )
+
+func init() {
+	bridge.Set(bridge.Root[*DB, *Options]{Engine: func(db *DB) *engine.Engine { return db.engine }, Config: (*Options).config})
+}
 
 // Checkpoint makes dir a store of its own, which holds every write acknowledged
 // before the call, and is durable on return. It shares tables by hard links

@@ -24,6 +24,8 @@ type Batch struct {
 	resets   uint64
 }
 
+func batchOf(ops batch.Batch) *Batch { return &Batch{ops: ops, allEdits: new(uint64)} }
+
 var errBatchCopied = fmt.Errorf("%w: the batch is a copy of one that has changed since; pass a *Batch", ErrInvalid)
 
 func (b *Batch) outdated() bool { return b.allEdits != nil && *b.allEdits != b.edits }

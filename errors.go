@@ -22,4 +22,7 @@ var (
 	ErrConflict = errs.ErrConflict
 	// ErrInvalid means a bad argument, or an option where it has no meaning.
 	ErrInvalid = errs.ErrInvalid
+	// ErrTooOld means a Position that the kept history no longer reaches, or that is not
+	// from this store's history. Start again from a snapshot.
+	ErrTooOld = errs.ErrTooOld
 )

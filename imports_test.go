@@ -1,6 +1,7 @@
 package tamis_test
 
 import (
+	"cmp"
 	"go/parser"
 	"go/token"
 	"path/filepath"
@@ -17,11 +18,13 @@ const modulePath = "github.com/tamisdb/tamis"
 // layers lists the store's packages from the top. Each may import only those in
 // later layers. Every other package counts as a tool, which none of these may import.
 var layers = [][]string{
+	{"archive"},
 	{"."},
+	{"internal/archiver", "internal/bridge"},
 	{"internal/txn", "internal/admin"},
 	{"internal/engine"},
 	{"internal/jobs"},
-	{"internal/catalog", "internal/build", "compaction"},
+	{"internal/catalog", "internal/build", "internal/feed", "compaction"},
 	{"internal/pick"},
 	{"internal/version", "internal/storedir"},
 	{"internal/commit", "internal/manifest"},
@@ -61,7 +64,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	for _, dir := range slices.Concat(layers...) {
 		for _, path := range importsOf(t, dir) {
 			if rest, ours := strings.CutPrefix(path, modulePath); ours {
-				assert.Greater(t, layerOf(strings.TrimPrefix(rest, "/")), layerOf(dir), "%s imports %s, which is not in a layer under it", dir, path)
+				assert.Greater(t, layerOf(cmp.Or(strings.TrimPrefix(rest, "/"), ".")), layerOf(dir), "%s imports %s, which is not in a layer under it", dir, path)
 				continue
 			}
 			host, _, _ := strings.Cut(path, "/")

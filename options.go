@@ -39,8 +39,8 @@ type Options struct {
 	// MaxOpenFiles bounds the store's file descriptors. The default is 500. Below
 	// 16, the store may take up to 16 for a moment.
 	MaxOpenFiles int
-	// ReadOnly opens the store as it is at Open, and changes no file. It works
-	// beside a live writer, which puts off deleting files until this DB is closed.
+	// ReadOnly opens the store as it is at Open or at the last [DB.Refresh], and changes no file.
+	// It works beside a live writer, which puts off deleting the files that this DB uses.
 	ReadOnly bool
 	// MustExist makes Open return an error that matches fs.ErrNotExist, instead
 	// of creating a store. ReadOnly implies it.
@@ -58,6 +58,10 @@ type Options struct {
 	// file. Compactions then leave it where it is, and only a read of the value itself
 	// touches it. The default is 4 KiB. Below 0, all values stay with their keys.
 	LargeValueBytes int
+	// KeepChangesBytes is how much history [DB.Changes] can resume from, also across restarts and in
+	// other processes. It counts the logs as they are on disk, and may be passed by one log. With it,
+	// each write is synced within 100 ms. By default none is kept, and Open drops what there was.
+	KeepChangesBytes int64
 }
 
 // FilterOptions configures the filters. A change applies to each table as it is next rewritten.
@@ -148,7 +152,7 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 	ribbon := o.Filter.Policy == FilterRibbon
 	return engine.Config{
 		Options: manifest.Options{
-			MemtableBytes: o.MemtableBytes, Codec: codecs[o.Compression], LargeValueBytes: o.LargeValueBytes,
+			MemtableBytes: o.MemtableBytes, Codec: codecs[o.Compression], LargeValueBytes: o.LargeValueBytes, KeepChangesBytes: o.KeepChangesBytes,
 			BitsPerKey: o.Filter.BitsPerKey, PrefixLen: o.Filter.PrefixLen,
 			TunedFilters: o.Filter.Policy == FilterTuned || ribbon, RibbonFilters: ribbon,
 		},
@@ -171,6 +175,8 @@ func (o *Options) fault() string {
 		return fmt.Sprintf("MemtableBytes is %d; two memtables must fit in MemoryBytes, which is %d", o.MemtableBytes, o.MemoryBytes)
 	case o.LockTimeout < 0:
 		return fmt.Sprintf("LockTimeout is %v; it must not be negative", o.LockTimeout)
+	case o.KeepChangesBytes < 0:
+		return fmt.Sprintf("KeepChangesBytes is %d; it must not be negative", o.KeepChangesBytes)
 	case !o.Durability.valid():
 		return fmt.Sprintf("Durability is %d; it must be Synced, Written or Buffered", o.Durability)
 	case o.Compression < Snappy || o.Compression > Zstd:

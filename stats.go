@@ -37,6 +37,8 @@ type Stats struct {
 	DamagedTables []string `json:"damaged_tables,omitempty"`
 
 	Blobs BlobStats `json:"blobs"`
+	// HistoryBytes is the flushed logs that Options.KeepChangesBytes keeps. It is a part of DiskBytes.
+	HistoryBytes int64 `json:"history_bytes"`
 }
 
 // BlobStats describes the blob files, which hold the large values.
@@ -123,7 +125,7 @@ type ReaderStats struct {
 	Oldest    time.Duration `json:"oldest_ns"` // how long the oldest of either has been open
 	// MemtableBytes is memtables that are flushed, and that only iterators still use.
 	MemtableBytes int64 `json:"memtable_bytes"`
-	// ObsoleteBytes is replaced tables and blob files that wait for iterators, or for read-only opens, to end.
+	// ObsoleteBytes is replaced tables, blob files and logs that iterators, listeners or read-only opens still hold.
 	ObsoleteBytes int64 `json:"obsolete_bytes"`
 }
 
@@ -136,7 +138,8 @@ func (db *DB) Stats() Stats {
 func statsOf(raw *engine.Stats) Stats {
 	s := Stats{
 		Gets: raw.Gets, BlockReads: raw.BlockReads, CacheHits: raw.CacheHits, PrefixSkips: raw.PrefixSkips,
-		DiskBytes: raw.LiveLogBytes + raw.ObsoleteBytes + raw.Blobs.Bytes, RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
+		DiskBytes: raw.LiveLogBytes + raw.HistoryBytes + raw.ObsoleteBytes + raw.Blobs.Bytes, HistoryBytes: raw.HistoryBytes,
+		RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
 		Writes: writeStatsOf(raw),
 		Stalls: StallStats{
 			Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.CompactionSlowdowns), Stall(raw.CompactionStops),

@@ -114,6 +114,14 @@ func (b *boundFS) Lock(name string, mode LockMode) (io.Closer, error) {
 	return lockAt(b.place(name), mode)
 }
 
+func (b *boundFS) LockRange(name string, start, end int64) (io.Closer, error) {
+	return lockRangeAt(b.place(name), start, end)
+}
+
+func (b *boundFS) RangeLocked(name string, start, end int64) (bool, error) {
+	return rangeLockedAt(b.place(name), start, end)
+}
+
 // Restrict implements Restricter.
 func (b *boundFS) Restrict(name string, model fs.FileInfo) error {
 	f, err := b.place(name).open(os.O_RDONLY|unix.O_NOFOLLOW, 0)

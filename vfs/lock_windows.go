@@ -12,22 +12,53 @@ import (
 
 // lockedByte lies far past the end of any file, since Windows bars other
 // handles from reading or writing a locked range.
-func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: 1 << 30} }
+const lockedByte int64 = 1 << 62
 
-func lock(fd uintptr, mode LockMode) error {
+func lock(fd uintptr, mode LockMode) error { return lockBytes(fd, mode, lockedByte, lockedByte+1) }
+func unlock(fd uintptr) error              { return unlockBytes(fd, lockedByte, lockedByte+1) }
+
+func lockRange(fd uintptr, start, end int64) error {
+	if err := lock(fd, Shared); err != nil {
+		return err
+	}
+	return lockBytes(fd, Shared, start, end)
+}
+
+func unlockRange(fd uintptr, start, end int64) error {
+	return errors.Join(unlockBytes(fd, start, end), unlock(fd))
+}
+
+// rangeLocked has to take the range for an instant, since Windows cannot be asked.
+func rangeLocked(fd uintptr, start, end int64) (bool, error) {
+	switch err := lockBytes(fd, Exclusive, start, end); {
+	case errors.Is(err, ErrLocked):
+		return true, nil
+	case err != nil:
+		return false, err
+	}
+	return false, unlockBytes(fd, start, end)
+}
+
+func lockBytes(fd uintptr, mode LockMode, start, end int64) error {
 	flags := uint32(windows.LOCKFILE_FAIL_IMMEDIATELY)
 	if mode == Exclusive {
 		flags |= windows.LOCKFILE_EXCLUSIVE_LOCK
 	}
-	err := windows.LockFileEx(windows.Handle(fd), flags, 0, 1, 0, lockedByte())
+	length := end - start
+	err := windows.LockFileEx(windows.Handle(fd), flags, 0, uint32(length), uint32(length>>32), overlappedAt(start))
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
 		return ErrLocked
 	}
 	return err
 }
 
-func unlock(fd uintptr) error {
-	return windows.UnlockFileEx(windows.Handle(fd), 0, 1, 0, lockedByte())
+func unlockBytes(fd uintptr, start, end int64) error {
+	length := end - start
+	return windows.UnlockFileEx(windows.Handle(fd), 0, uint32(length), uint32(length>>32), overlappedAt(start))
+}
+
+func overlappedAt(offset int64) *windows.Overlapped {
+	return &windows.Overlapped{Offset: uint32(offset), OffsetHigh: uint32(offset >> 32)}
 }
 
 // lockDir takes over dir. Windows cannot lock a directory, so the lock is a kernel

@@ -3,7 +3,6 @@ package vfs
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -22,18 +21,18 @@ var (
 
 // NewMem returns an empty file system in memory. Relative names start at its
 // root, which is the only directory at first. A file's memory is freed once it
-// has been removed and closed. It keeps no times, and syncs do nothing.
+// has been removed and closed. It keeps no times, and syncs do nothing. It is a [RangeLocker].
 func NewMem() FS { return &memFS{root: newMemDir()} }
 
 type memFS struct {
-	mu   sync.Mutex // guards every node's entries and holders; taken before memData.mu
+	mu   sync.Mutex // guards every node's entries and locks; taken before memData.mu
 	root *memNode
 }
 
 // memNode is a directory, or a file with any number of names.
 type memNode struct {
 	entries map[string]*memNode // nil for a file
-	holders int                 // of shared locks, or -1 for an exclusive lock
+	locks   []*memLock
 	data    memData
 }
 
@@ -206,42 +205,6 @@ func (m *memFS) Stat(name string) (info fs.FileInfo, err error) {
 
 func (m *memFS) SyncDir(dir string) error {
 	return m.atExisting("sync", dir, func(memEntry) error { return nil })
-}
-
-func (m *memFS) Lock(name string, mode LockMode) (held io.Closer, err error) {
-	err = m.at("lock", name, func(e memEntry) error {
-		f, err := e.open(name, mode == Exclusive)
-		if err != nil {
-			return err
-		}
-		l := memLock{fs: m, file: f, weight: 1}
-		if mode == Exclusive {
-			l.weight = -1
-		}
-		if f.node.holders < 0 || f.node.holders > 0 && mode == Exclusive {
-			return ErrLocked
-		}
-		f.node.holders += l.weight
-		held = l
-		return nil
-	})
-	return held, err
-}
-
-type memLock struct {
-	fs     *memFS
-	file   *memFile
-	weight int // what the lock added to its node's holders
-}
-
-func (l memLock) Close() error {
-	if err := l.file.Close(); err != nil {
-		return err
-	}
-	l.fs.mu.Lock()
-	defer l.fs.mu.Unlock()
-	l.file.node.holders -= l.weight
-	return nil
 }
 
 type memInfo struct {

@@ -8,7 +8,8 @@ import (
 )
 
 // OS returns the operating system's file system. It is a [Restricter], and on Linux,
-// macOS and the BSDs a [Binder]. On Linux its files have [Writeback], [Fetcher] and [Mapper].
+// macOS and the BSDs a [Binder]. Its [RangeLocker] works on Linux, macOS and Windows.
+// On Linux its files have [Writeback], [Fetcher] and [Mapper].
 //
 // A directory is made with mode 0777. A file gets its directory's permissions to read
 // and write, and its group. Both are less the umask. A file that root makes goes to the
@@ -52,6 +53,14 @@ func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 func (osFS) SyncDir(dir string) error              { return syncDir(dir) }
 
 func (osFS) Lock(name string, mode LockMode) (io.Closer, error) { return lockAt(pathPlace(name), mode) }
+
+func (osFS) LockRange(name string, start, end int64) (io.Closer, error) {
+	return lockRangeAt(pathPlace(name), start, end)
+}
+
+func (osFS) RangeLocked(name string, start, end int64) (bool, error) {
+	return rangeLockedAt(pathPlace(name), start, end)
+}
 
 func (osFS) List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)

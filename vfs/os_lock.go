@@ -51,6 +51,31 @@ func lockFile(f *os.File, mode LockMode) (io.Closer, error) {
 	return osLock{f, unlock}, nil
 }
 
+func lockRangeAt(p place, start, end int64) (io.Closer, error) {
+	f, err := p.open(os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := control(f, "lock", func(fd uintptr) error { return lockRange(fd, start, end) }); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return osLock{f, func(fd uintptr) error { return unlockRange(fd, start, end) }}, nil
+}
+
+func rangeLockedAt(p place, start, end int64) (locked bool, err error) {
+	f, err := p.open(os.O_RDONLY, 0)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	err = control(f, "lock", func(fd uintptr) (err error) {
+		locked, err = rangeLocked(fd, start, end)
+		return err
+	})
+	return locked, err
+}
+
 type osLock struct {
 	file   *os.File
 	unlock func(fd uintptr) error

@@ -113,5 +113,18 @@ func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
 	return n, portable(err)
 }
 
-func (f osFile) Sync() error  { return portable(f.File.Sync()) }
+// Sync opens a file from Open again, since flushing needs a handle that may write.
+func (f osFile) Sync() error {
+	err := f.File.Sync()
+	if !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return portable(err)
+	}
+	writable, err := openFile(f.Name(), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer writable.Close()
+	return portable(writable.Sync())
+}
+
 func (f osFile) Close() error { return portable(f.File.Close()) }

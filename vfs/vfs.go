@@ -47,6 +47,9 @@ type FS interface {
 // File is an open file. ReadAt is safe for concurrent use. What WriteAt has
 // written can be read at once, also by a File opened earlier, and survives the
 // death of the process. Bytes that a write has skipped read as zeros.
+//
+// In a store whose changes are followed or kept, a Sync may run beside a WriteAt,
+// and may be called on a File from Open.
 type File interface {
 	io.ReaderAt
 	io.WriterAt
@@ -110,6 +113,17 @@ type Restricter interface {
 	// and takes from it each permission of its group and of others that the model lacks.
 	// It does so as far as the user and the file system may.
 	Restrict(name string, model fs.FileInfo) error
+}
+
+// RangeLocker is an optional ability of an FS. With it, a ReadOnly store keeps its writer from
+// deleting only the files that it uses. Both methods need a file that exists, and no right
+// to write it. They give errors.ErrUnsupported where the system has no such locks.
+type RangeLocker interface {
+	// LockRange takes a Shared lock on a file, as Lock does, and with it marks the
+	// offsets from start up to end. They need not lie in the file, but are below 2⁶¹.
+	LockRange(name string, start, end int64) (io.Closer, error)
+	// RangeLocked reports whether any lock, of any process, has marked one of those offsets.
+	RangeLocked(name string, start, end int64) (bool, error)
 }
 
 // LockMode says who else may hold a lock.

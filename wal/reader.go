@@ -11,7 +11,8 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 )
 
-const windowBytes = 256 << 10
+// Reads grow from the least to the most, so that a look at the end of a log is short.
+const minWindowBytes, maxWindowBytes = 4 << 10, 256 << 10
 
 // Reader reads the records of a log in order. It is not safe for concurrent use.
 type Reader struct {
@@ -25,7 +26,9 @@ type Reader struct {
 
 	window      []byte
 	windowStart int64
+	windowBytes int64 // of the next read
 	unpacked    []byte
+	following   bool
 }
 
 // NewReader reads the first size bytes of a log, which the caller closes. The
@@ -33,7 +36,7 @@ type Reader struct {
 // to accept any. A log whose header never reached the disk has a zero Header,
 // and no records before Skip.
 func NewReader(file io.ReaderAt, name string, size int64, salt uint64) (*Reader, error) {
-	r := &Reader{file: file, name: name, size: size}
+	r := &Reader{file: file, name: name, size: size, windowBytes: minWindowBytes}
 	data, err := r.bytesAt(0, int(min(size, headerBytes)))
 	if err != nil {
 		return nil, err
@@ -54,6 +57,13 @@ func NewReader(file io.ReaderAt, name string, size int64, salt uint64) (*Reader,
 		return nil, errs.Corrupt(name, 0, "the log belongs to another store, or had another name")
 	}
 	return r, nil
+}
+
+// Follow goes on in a log that is being written, and now has that size. The offset is one that Offset has
+// returned. From then on Next takes zeros for the end, and does not search the rest of the file for a sign of damage.
+func (r *Reader) Follow(offset, size int64) {
+	r.offset, r.size, r.following = max(offset, r.offset), size, true
+	r.window, r.windowBytes = r.window[:0], minWindowBytes
 }
 
 // Header returns the log's header.
@@ -101,6 +111,15 @@ func (r *Reader) unpack(record []byte) ([]byte, error) {
 
 // judgeEnd decides why there is no record at the offset.
 func (r *Reader) judgeEnd() ([]byte, error) {
+	if r.following && r.offset+FrameBytes <= r.size {
+		frame, err := r.bytesAt(r.offset, FrameBytes)
+		if err != nil {
+			return nil, err
+		}
+		if bytes.Equal(frame, zeros[:FrameBytes]) {
+			return nil, io.EOF
+		}
+	}
 	for at := r.offset; r.synced <= r.offset; {
 		start, length, err := r.findRecord(at)
 		if err != nil {
@@ -134,8 +153,18 @@ func (r *Reader) findRecord(from int64) (start, length int64, err error) {
 		if record, err := r.recordAt(start); err != nil || record != nil {
 			return start, int64(len(record)), err
 		}
+		start += r.framelessAfter(start)
 	}
 	return 0, 0, io.EOF
+}
+
+// framelessAfter returns at how many of the offsets after this one the window has only zeros for a frame.
+func (r *Reader) framelessAfter(offset int64) int64 {
+	if offset < r.windowStart || offset >= r.windowStart+int64(len(r.window)) {
+		return 0
+	}
+	rest := r.window[offset-r.windowStart:]
+	return int64(max(len(rest)-len(bytes.TrimLeft(rest, "\x00"))-FrameBytes, 0))
 }
 
 // recordAt returns the intact record at offset, or nil.
@@ -166,7 +195,8 @@ func (r *Reader) recordAt(offset int64) ([]byte, error) {
 // bytesAt needs the bytes to lie inside the file.
 func (r *Reader) bytesAt(offset int64, n int) ([]byte, error) {
 	if offset < r.windowStart || offset+int64(n) > r.windowStart+int64(len(r.window)) {
-		length := max(n, int(min(windowBytes, r.size-offset)))
+		length := max(n, int(min(r.windowBytes, r.size-offset)))
+		r.windowBytes = min(4*r.windowBytes, maxWindowBytes)
 		if cap(r.window) < length {
 			r.window = make([]byte, length)
 		}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/golang/snappy"
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -31,7 +33,7 @@ type Options struct {
 	Compress bool
 }
 
-// Writer appends to a log. It is not safe for concurrent use. After an error
+// Writer appends to a log. But for SyncTo, it is not safe for concurrent use. After an error
 // it returns that error for good: a failed sync cannot be retried, since the
 // system may have dropped the bytes that it covered.
 type Writer struct {
@@ -41,10 +43,14 @@ type Writer struct {
 	name     string
 	salt     uint64
 	size     int64
-	synced   int64
 	reserved int64
 	mapped   mapped
 	err      error
+
+	synced atomic.Int64
+	// syncing lets one sync run at a time. Of two, the system would tell only one of a failure.
+	syncing monitor.Turnstile
+	syncErr error
 }
 
 // Create starts a log. Neither its header nor its directory entry is synced yet.
@@ -56,7 +62,7 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 	if err != nil {
 		return nil, fmt.Errorf("create log: %w", err)
 	}
-	w := &Writer{options: options, file: file, name: name, salt: h.Salt, size: headerBytes}
+	w := &Writer{options: options, file: file, name: name, salt: h.Salt, size: headerBytes, syncing: monitor.NewTurnstile()}
 	w.mapped.mapper, _ = file.(vfs.Mapper)
 	body := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, h.Salt), h.Previous), uint64(h.PreviousBytes))
 	if w.write(envelope.Seal(nil, body), 0); w.err != nil {
@@ -90,7 +96,7 @@ func (w *Writer) Append(record []byte) error {
 // frame fills in what precedes the payload of the next record.
 func (w *Writer) frame(record []byte, length uint32) {
 	le.PutUint32(record[4:], length)
-	le.PutUint64(record[8:], uint64(w.synced))
+	le.PutUint64(record[8:], uint64(w.synced.Load()))
 	le.PutUint32(record[16:], codec.Checksum(0, record[FrameBytes:]))
 	le.PutUint32(record, frameSum(w.salt, w.size, record))
 }
@@ -110,20 +116,32 @@ func (w *Writer) pack(payload []byte) []byte {
 
 // Sync makes all records so far survive a power cut.
 func (w *Writer) Sync() error {
-	if w.err != nil || w.synced == w.size {
+	synced := w.synced.Load()
+	if w.err != nil || synced == w.size {
 		return w.err
 	}
-	if step := w.size - w.synced; w.synced > 0 && step < smallSyncBytes && w.size+step > w.reserved {
+	if step := w.size - synced; synced > 0 && step < smallSyncBytes && w.size+step > w.reserved {
 		w.reserve()
 	}
-	if w.err != nil {
-		return w.err
+	if w.err == nil {
+		w.err = w.SyncTo(w.size)
+	}
+	w.mapped.streakBytes = 0
+	return w.err
+}
+
+// SyncTo is Sync for the records that there were when Size returned size. It may run beside any other call but Close.
+func (w *Writer) SyncTo(size int64) error {
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if w.syncErr != nil || w.synced.Load() >= size {
+		return w.syncErr
 	}
 	if err := w.file.Sync(); err != nil {
-		w.err = fmt.Errorf("sync %s: %w", w.name, err)
-		return w.err
+		w.syncErr = fmt.Errorf("sync %s: %w", w.name, err)
+		return w.syncErr
 	}
-	w.synced, w.mapped.streakBytes = w.size, 0
+	w.synced.Store(size)
 	return nil
 }
 

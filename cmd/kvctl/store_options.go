@@ -56,10 +56,11 @@ func optionsOf(dir string) *tamis.Options {
 	}
 	recorded := m.Options.Clamped()
 	opts := &tamis.Options{
-		MemtableBytes:   recorded.MemtableBytes,
-		Compression:     compressions[recorded.Codec.String()],
-		LargeValueBytes: cmp.Or(recorded.LargeValueBytes, -1),
-		Filter:          tamis.FilterOptions{BitsPerKey: recorded.BitsPerKey, PrefixLen: recorded.PrefixLen},
+		MemtableBytes:    recorded.MemtableBytes,
+		Compression:      compressions[recorded.Codec.String()],
+		LargeValueBytes:  cmp.Or(recorded.LargeValueBytes, -1),
+		KeepChangesBytes: recorded.KeepChangesBytes,
+		Filter:           tamis.FilterOptions{BitsPerKey: recorded.BitsPerKey, PrefixLen: recorded.PrefixLen},
 	}
 	limitMemory(opts, writerMemoryBytes, writerMemoryBytes/2)
 	switch {

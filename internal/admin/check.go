@@ -38,6 +38,9 @@ func CheckUnopened(ctx context.Context, files vfs.FS, path string) error {
 			return err
 		}
 		_, err = checkLogs(ctx, dir, m, names)
+		if err == nil {
+			err = checkHistory(ctx, dir, m)
+		}
 		return checkFiles(ctx, dir, m, err, func() bool { return false })
 	})
 }
@@ -66,9 +69,7 @@ func holdFiles(dir storedir.Dir, read func() error) error {
 	if err != nil {
 		return err
 	}
-	if hold != nil {
-		defer hold.Close()
-	}
+	defer hold.Close()
 	return read()
 }
 
@@ -105,6 +106,6 @@ func checkDirectory(ctx context.Context, e *engine.Engine, inUse *manifest.Manif
 			checked[b.ID] = true
 		}
 		m.Blobs = slices.DeleteFunc(m.Blobs, func(b manifest.Blob) bool { return checked[b.ID] })
-		return dir.RequireFiles(m, names)
+		return errors.Join(dir.RequireFiles(m, names), checkHistory(ctx, dir, m))
 	})
 }

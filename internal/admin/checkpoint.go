@@ -54,7 +54,7 @@ func Checkpoint(e *engine.Engine, dir string) error {
 		if m.Options != nil { // a reader's own options say nothing of the store
 			t.Options = m.Options.Clamped()
 		}
-		return m, t.addUnflushed(ctx, e, m)
+		return m, t.addUnflushed(ctx, files)
 	})
 }
 
@@ -87,28 +87,18 @@ func (t *target) share(store storedir.Dir, source engine.DataFile) error {
 	return errors.Join(err, file.Close())
 }
 
-// addUnflushed adds to m what a read-only store has replayed from its logs. Its
-// view never changes, so those are the sources that are newer than m.
-func (t *target) addUnflushed(ctx context.Context, e *engine.Engine, m *manifest.Manifest) error {
-	var it engine.Iterator
-	if err := e.Iter(&it, entry.Range{}, engine.Scan{Uncached: true}); err != nil {
-		return err
-	}
-	defer it.Close()
-	var cursors []entry.Cursor
-	for _, source := range it.Sources {
-		if source.MaxSeq > m.Seq {
-			cursors = append(cursors, source.Cursor)
-		}
-	}
+// addUnflushed adds to the files' manifest what a read-only store has replayed from its logs.
+func (t *target) addUnflushed(ctx context.Context, files *engine.Files) error {
+	m := files.Manifest
+	cursors, deletes, seq := files.Unflushed()
 	written, err := t.writeFiles(ctx, merge.NewStream(cursors, entry.Range{}), nil)
 	if err != nil {
 		return err
 	}
-	for _, set := range slices.Backward(it.Deletes.Stack) {
+	for _, set := range slices.Backward(deletes) {
 		m.Deletes = m.Deletes.Under(set)
 	}
-	m.Levels[0], m.Seq = append(written.Tables, m.Levels[0]...), e.Commits.Visible()
+	m.Levels[0], m.Seq = append(written.Tables, m.Levels[0]...), seq
 	m.Blobs = append(m.Blobs, written.Blobs...)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/cpu"
 	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 type chunk struct {
 	data  []byte // encoded, in the order of arrival
 	count int
+	// A put's number is this, plus its offset in data.
+	firstSeq uint64
 
 	maxData, maxCount int
 	items, scratch    []item
@@ -41,13 +44,16 @@ type item struct {
 
 // newChunk returns a chunk that takes at most that much memory, unless one entry needs more.
 func newChunk(memory int64) *chunk {
-	return &chunk{maxData: int(memory - memory/4), maxCount: int(memory / 4 / sortBytes)}
+	return &chunk{firstSeq: 1, maxData: int(memory - memory/4), maxCount: int(memory / 4 / sortBytes)}
 }
 
 // sibling returns an empty chunk like c, which will probably be filled too.
 func (c *chunk) sibling() *chunk {
 	return &chunk{data: cpu.Alloc[byte](c.maxData)[:0], maxData: c.maxData, maxCount: c.maxCount}
 }
+
+// endSeq returns the number of the next put.
+func (c *chunk) endSeq() uint64 { return c.firstSeq + uint64(len(c.data)) }
 
 func (c *chunk) reset() {
 	c.data, c.count = c.data[:0], 0
@@ -170,28 +176,36 @@ func (c *chunk) marks() (marks []mark) {
 	return marks
 }
 
-// stream yields all puts of a sorted chunk with that number, from a key on.
-func (c *chunk) stream(from []byte, seq uint64) entry.Stream {
+// stream yields the puts of a sorted chunk from a key on, but for those that a later range delete covers. All get endSeq.
+func (c *chunk) stream(from []byte, deletes tombstone.Set) entry.Stream {
 	first := sort.Search(len(c.items), func(i int) bool { return bytes.Compare(c.key(c.items[i]), from) >= 0 })
-	return &chunkStream{data: c.data, items: c.items[first:], entry: entry.Entry{Version: entry.Version{Seq: seq}}}
+	s := &chunkStream{data: c.data, items: c.items[first:], firstSeq: c.firstSeq, deletedBelow: deletedBelow(deletes)}
+	s.entry.Seq = c.endSeq()
+	return s
 }
 
 type chunkStream struct {
-	data  []byte
-	items []item
-	entry entry.Entry
+	data         []byte
+	items        []item
+	firstSeq     uint64
+	deletedBelow func(key []byte) uint64 // or nil
+	entry        entry.Entry
 }
 
 func (s *chunkStream) Next() *entry.Entry {
-	if len(s.items) == 0 {
-		return nil
+	for len(s.items) > 0 {
+		if len(s.items) > prefetchItems {
+			cpu.Prefetch(&s.data[s.items[prefetchItems].start], 3)
+		}
+		start := s.items[0].start
+		s.items = s.items[1:]
+		op, _, _ := batch.Next(s.data[start:])
+		if s.deletedBelow == nil || s.firstSeq+uint64(start) >= s.deletedBelow(op.Key) {
+			s.entry.Key, s.entry.Value, s.entry.Expiry = op.Key, op.Value, int64(op.Expiry)
+			return &s.entry
+		}
 	}
-	if len(s.items) > prefetchItems {
-		cpu.Prefetch(&s.data[s.items[prefetchItems].start], 3)
-	}
-	op, _, _ := batch.Next(s.data[s.items[0].start:])
-	s.entry.Key, s.entry.Value, s.entry.Expiry, s.items = op.Key, op.Value, int64(op.Expiry), s.items[1:]
-	return &s.entry
+	return nil
 }
 
 func (s *chunkStream) Err() error { return nil }

@@ -14,10 +14,11 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
 )
 
-// Backups, and the runs of a load, keep their puts in frames. A frame is
+// Backups, archived changes and the runs of a load keep their operations in frames. A frame is
 //
 //	payload length (4)  payload  checksum (4)
 //
@@ -35,7 +36,7 @@ type place struct {
 type frameWriter struct {
 	w          io.Writer
 	name       string
-	frameBytes int  // the size of the puts at which a frame ends
+	frameBytes int  // the size of the operations at which a frame ends
 	compressed bool // the payloads are in Snappy
 	place
 	plain, packed []byte // a frame each
@@ -45,22 +46,43 @@ type frameWriter struct {
 // calls starting with the first key of each frame.
 func (f *frameWriter) writeAll(ctx context.Context, in entry.Stream, starting func(key []byte)) error {
 	f.plain = make([]byte, 4, f.frameBytes+f.frameBytes/8)
-	for e := in.Next(); e != nil; {
-		if starting != nil {
+	for e := in.Next(); e != nil; e = in.Next() {
+		if starting != nil && len(f.plain) == 4 {
 			starting(e.Key)
 		}
-		for f.plain = f.plain[:4]; e != nil && len(f.plain)-4 < f.frameBytes; e = in.Next() {
-			op := batch.Op{Key: e.Key, Value: e.Value, Expiry: batch.Expiry(e.Expiry)}
-			f.plain = op.Append(f.plain)
-		}
-		if err := f.seal(ctx, f.pack()); err != nil {
+		if err := f.add(ctx, &batch.Op{Key: e.Key, Value: e.Value, Expiry: batch.Expiry(e.Expiry)}); err != nil {
 			return err
 		}
 	}
 	if err := in.Err(); err != nil {
 		return err
 	}
-	return f.seal(ctx, f.plain[:4])
+	return f.finish(ctx)
+}
+
+// add needs plain to start with the room for a length.
+func (f *frameWriter) add(ctx context.Context, op *batch.Op) error {
+	f.plain = op.Append(f.plain)
+	if len(f.plain)-4 < f.frameBytes {
+		return nil
+	}
+	return f.endFrame(ctx)
+}
+
+func (f *frameWriter) endFrame(ctx context.Context) error {
+	frame := f.pack()
+	f.plain = f.plain[:4]
+	return f.writeFrame(ctx, frame)
+}
+
+// finish writes what is left, and the closing frame.
+func (f *frameWriter) finish(ctx context.Context) error {
+	if len(f.plain) > 4 {
+		if err := f.endFrame(ctx); err != nil {
+			return err
+		}
+	}
+	return f.writeFrame(ctx, f.plain)
 }
 
 func (f *frameWriter) pack() []byte {
@@ -71,8 +93,8 @@ func (f *frameWriter) pack() []byte {
 	return f.packed[:4+len(snappy.Encode(f.packed[4:cap(f.packed)], f.plain[4:]))]
 }
 
-// seal writes a frame that lacks only its length and its checksum.
-func (f *frameWriter) seal(ctx context.Context, frame []byte) error {
+// writeFrame writes one that lacks only its length and its checksum.
+func (f *frameWriter) writeFrame(ctx context.Context, frame []byte) error {
 	le.PutUint32(frame, uint32(len(frame)-4))
 	f.sum = codec.Checksum(f.sum, frame)
 	return f.write(ctx, le.AppendUint32(frame, f.sum))
@@ -106,23 +128,37 @@ type frameReader struct {
 	frameOffset int64
 	stored      bytes.Buffer
 	decoded     []byte
-	puts        []byte // what is left of the frame
+	ops         []byte // what is left of the frame
 	entry       entry.Entry
 }
 
-func (f *frameReader) Next() *entry.Entry {
-	if len(f.puts) == 0 && f.err == nil {
+// nextOp reports false at the end, or with an error.
+func (f *frameReader) nextOp() (op batch.Op, ok bool) {
+	if len(f.ops) == 0 && f.err == nil {
 		f.err = f.readFrame()
 	}
 	if f.err != nil {
+		return op, false
+	}
+	op, f.ops, ok = commit.NextOp(f.ops)
+	if !ok {
+		f.err = f.damage(badEntry)
+	}
+	return op, ok
+}
+
+const badEntry = "an entry is malformed"
+
+func (f *frameReader) Next() *entry.Entry {
+	op, ok := f.nextOp()
+	if !ok {
 		return nil
 	}
-	op, rest, ok := batch.Next(f.puts)
-	if !ok || op.Kind != batch.Put || op.Expiry < 0 || op.Check() != nil {
-		f.err = f.damage("an entry is malformed")
+	if op.Kind != batch.Put {
+		f.err = f.damage(badEntry)
 		return nil
 	}
-	f.entry.Key, f.entry.Value, f.entry.Expiry, f.puts = op.Key, op.Value, int64(op.Expiry), rest
+	f.entry.Key, f.entry.Value, f.entry.Expiry = op.Key, op.Value, int64(op.Expiry)
 	return &f.entry
 }
 
@@ -172,12 +208,12 @@ func (f *frameReader) readFrame() error {
 	case length == 0:
 		return f.readEnd()
 	case !f.compressed:
-		f.puts = payload
+		f.ops = payload
 		return nil
 	}
 	if _, ok := codec.SnappyLen(payload, f.putsBytes); ok {
 		if f.decoded, err = snappy.Decode(f.decoded[:cap(f.decoded)], payload); err == nil {
-			f.puts = f.decoded
+			f.ops = f.decoded
 			return nil
 		}
 	}

@@ -50,7 +50,8 @@ type OptionsReport struct {
 	BitsPerKey    float64 `json:"bits_per_key"`
 	PrefixLen     int     `json:"prefix_len"`
 	// LargeValueBytes is 0 if no value is kept apart.
-	LargeValueBytes int `json:"large_value_bytes"`
+	LargeValueBytes  int   `json:"large_value_bytes"`
+	KeepChangesBytes int64 `json:"keep_changes_bytes"`
 }
 
 // EditsReport counts what the intact edits in a file do.
@@ -125,6 +126,7 @@ func describeBlobs(m *manifest.Manifest) []PlacedBlob {
 func describeOptions(o *manifest.Options) *OptionsReport {
 	r := &OptionsReport{
 		MemtableBytes: o.MemtableBytes, Compression: o.Codec.String(), BitsPerKey: o.BitsPerKey, PrefixLen: o.PrefixLen, LargeValueBytes: o.LargeValueBytes,
+		KeepChangesBytes: o.KeepChangesBytes,
 	}
 	switch {
 	case o.BitsPerKey == 0:

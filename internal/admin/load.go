@@ -9,7 +9,9 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
 // A load is an external sort. The caller fills one chunk while up to maxSpills
@@ -30,8 +32,9 @@ type Loader struct {
 	ctx context.Context
 	err error
 
-	chunk  *chunk
-	spills []*spill // oldest first
+	chunk   *chunk
+	deletes tombstone.Set // numbered as the chunks' puts are
+	spills  []*spill      // oldest first
 	// A run of tiers[i+1] is a merge of runs of tiers[i], and older than all that are there now.
 	tiers [][]*run
 }
@@ -46,6 +49,18 @@ type spill struct {
 
 // Load makes a store of the entries that fill puts.
 func Load(ctx context.Context, c *engine.Config, fill func(*Loader) error) error {
+	return load(ctx, c, func(l *Loader) (*manifest.Manifest, error) {
+		if err := fill(l); err != nil {
+			return nil, err
+		}
+		if l.err != nil {
+			return nil, l.err
+		}
+		return l.finish(nil)
+	})
+}
+
+func load(ctx context.Context, c *engine.Config, use func(*Loader) (*manifest.Manifest, error)) error {
 	return create(ctx, c, nil, func(t *target) (*manifest.Manifest, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		l := &Loader{target: t, ctx: ctx, chunk: newChunk(min(c.MemoryBytes/4, maxChunkBytes))}
@@ -56,14 +71,24 @@ func Load(ctx context.Context, c *engine.Config, fill func(*Loader) error) error
 			}
 			l.err, l.chunk, l.spills = errs.ErrClosed, nil, nil
 		}()
-		if err := fill(l); err != nil {
-			return nil, err
-		}
-		if l.err != nil {
-			return nil, l.err
-		}
-		return l.finish()
+		return use(l)
 	})
+}
+
+// deletedAt is the expiry that stands for a delete. Only the last merge takes it to have passed.
+const deletedAt = 1
+
+// apply is Put for an operation of any kind.
+func (l *Loader) apply(op *batch.Op) error {
+	switch {
+	case op.Kind == batch.Put:
+		return l.Put(op)
+	case op.Kind == batch.Delete:
+		return l.Put(&batch.Op{Key: op.Key, Expiry: deletedAt})
+	case !keys.Empty(op.Range()):
+		l.deletes = l.deletes.With(tombstone.Fragment{Range: keys.Clone(op.Range()), Seq: l.chunk.endSeq()})
+	}
+	return nil
 }
 
 // Put adds a copy of an entry. An entry past a limit is refused; any other error is final.
@@ -90,17 +115,20 @@ func (l *Loader) Put(op *batch.Op) error {
 }
 
 func (l *Loader) startSpill() (err error) {
-	s := &spill{chunk: l.chunk}
+	s, deletes, end := &spill{chunk: l.chunk}, l.deletes, l.chunk.endSeq()
 	s.done.Go(func() {
 		s.chunk.sort()
-		s.run, s.err = l.writeRun(l.ctx, s.chunk.stream(nil, 0))
+		s.run, s.err = l.writeRun(l.ctx, s.chunk.stream(nil, deletes), end)
 	})
 	l.spills = append(l.spills, s)
 	if len(l.spills) <= maxSpills {
 		l.chunk = s.chunk.sibling()
-		return nil
+	} else {
+		l.chunk, err = l.awaitSpill()
 	}
-	l.chunk, err = l.awaitSpill()
+	if err == nil {
+		l.chunk.firstSeq = end + 1
+	}
 	return err
 }
 

@@ -40,25 +40,21 @@ func (l *Loader) mergeable(runs []*run) bool {
 // mergeRuns replaces runs, which are oldest first, by one.
 func (l *Loader) mergeRuns(runs []*run) (merged *run, err error) {
 	err = l.consume(runs, func() (err error) {
-		merged, err = l.writeRun(l.ctx, mergeRange(runs, nil, entry.Range{}))
+		merged, err = l.writeRun(l.ctx, newest(streamsOf(runs, nil), entry.Range{}, l.deletes, 0), runs[len(runs)-1].seq)
 		return err
 	})
 	return merged, err
 }
 
-// mergeRange merges a range of the runs and, unless it is nil, of a chunk that is newer than all.
-func mergeRange(runs []*run, last *chunk, bounds entry.Range) entry.Stream {
-	var streams []entry.Stream
-	for age, r := range runs {
-		streams = append(streams, r.stream(bounds.Start, uint64(age)))
+func streamsOf(runs []*run, from []byte) (streams []entry.Stream) {
+	for _, r := range runs {
+		streams = append(streams, r.stream(from))
 	}
-	if last != nil {
-		streams = append(streams, last.stream(bounds.Start, uint64(len(runs))))
-	}
-	return newest(streams, bounds, nil, 0)
+	return streams
 }
 
-func (l *Loader) finish() (*manifest.Manifest, error) {
+// finish writes the tables. Base, unless nil, is older than all puts, and has the number 0.
+func (l *Loader) finish(base entry.Stream) (*manifest.Manifest, error) {
 	l.chunk.sort()
 	for len(l.spills) > 0 {
 		if _, err := l.awaitSpill(); err != nil {
@@ -80,7 +76,11 @@ func (l *Loader) finish() (*manifest.Manifest, error) {
 	}
 	var parts []build.Files
 	err := l.consume(runs, func() (err error) {
-		parts, err = l.writeRanges(runs, l.divide(runs))
+		if base == nil {
+			parts, err = l.writeRanges(runs, l.divide(runs))
+		} else {
+			parts, err = l.writeRanges(runs, []entry.Range{{}}, base) // it can be read only in order
+		}
 		return err
 	})
 	return l.manifestOf(parts...), err
@@ -114,15 +114,16 @@ func (l *Loader) divide(runs []*run) []entry.Range {
 	return ranges
 }
 
-func (l *Loader) writeRanges(runs []*run, ranges []entry.Range) ([]build.Files, error) {
+func (l *Loader) writeRanges(runs []*run, ranges []entry.Range, older ...entry.Stream) ([]build.Files, error) {
 	ctx, fail := context.WithCancelCause(l.ctx)
 	defer fail(nil)
 	parts := make([]build.Files, len(ranges))
 	var workers sync.WaitGroup
 	for i, bounds := range ranges {
 		workers.Go(func() {
+			streams := slices.Concat(older, streamsOf(runs, bounds.Start), []entry.Stream{l.chunk.stream(bounds.Start, l.deletes)})
 			var err error
-			parts[i], err = l.writeFiles(ctx, mergeRange(runs, l.chunk, bounds), l.growingTables)
+			parts[i], err = l.writeFiles(ctx, newest(streams, bounds, l.deletes, deletedAt), l.growingTables)
 			if err != nil {
 				fail(err)
 			}

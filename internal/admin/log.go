@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/batch"
@@ -26,14 +27,12 @@ type record struct {
 
 // parseRecord reports false if data is malformed.
 func parseRecord(data []byte) (record, bool) {
-	first, ops, ok := commit.RecordSeq(data)
+	first, _, _ := commit.RecordSeq(data)
 	r := record{bytes: data, first: first, last: first - 1}
-	for ; ok && len(ops) > 0; r.last++ {
-		var op batch.Op
-		op, ops, ok = batch.Next(ops)
-		ok = ok && op.Expiry >= 0 && op.Check() == nil
+	ok := commit.EachOp(data, func(seq uint64, op batch.Op) {
+		r.last = seq
 		r.kinds[op.Kind]++
-	}
+	})
 	return r, ok
 }
 
@@ -50,16 +49,51 @@ func checkLogs(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, name
 	if m.Log != 0 && !slices.Contains(storedir.LiveLogs(m, names), m.Log) {
 		return end, dir.Missing(m, storedir.FileName(m.Log, storedir.LogSuffix))
 	}
-	err := dir.FollowLogs(m, names, func(log storedir.Log) error {
-		err := log.Replay(ctx, func(data []byte) bool {
-			next, ok := parseRecord(data)
-			ok, end.seq = ok && next.first == end.seq+1, next.last
-			return ok
-		})
-		end.path, end.offset = log.Path, log.Offset()
-		return err
-	})
+	err := dir.FollowLogs(m, names, func(log storedir.Log) error { return end.follow(ctx, log) })
 	return end, err
+}
+
+// checkHistory reads the kept logs as the change feed would. It leaves out one that is known to have failed.
+func checkHistory(ctx context.Context, dir storedir.Dir, m *manifest.Manifest) error {
+	var damage []error
+	for i, kept := range m.History.Logs {
+		if !kept.Sound {
+			continue
+		}
+		last := m.Seq
+		if i+1 < len(m.History.Logs) {
+			last = m.History.Logs[i+1].First - 1
+		}
+		err := checkKeptLog(ctx, dir, m, kept, last)
+		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
+			return err
+		}
+		damage = append(damage, err)
+	}
+	return errors.Join(damage...)
+}
+
+func checkKeptLog(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, kept manifest.KeptLog, last uint64) error {
+	end := logEnd{seq: kept.First - 1}
+	err := dir.ReadLog(m, kept.ID, func(log storedir.Log) error { return end.follow(ctx, log) })
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errs.Corrupt(dir.LogPath(kept.ID), 0, "the manifest keeps this log as history, but it is missing")
+	case err == nil && end.seq < last:
+		return errs.Corrupt(end.path, end.offset, "kept history is missing from here on")
+	}
+	return err
+}
+
+// follow moves the end on through a log.
+func (end *logEnd) follow(ctx context.Context, log storedir.Log) error {
+	err := log.Replay(ctx, func(data []byte) bool {
+		next, ok := parseRecord(data)
+		ok, end.seq = ok && next.first == end.seq+1, next.last
+		return ok
+	})
+	end.path, end.offset = log.Path, log.Offset()
+	return err
 }
 
 // salvageLog visits every intact record of a log, also past damage or a torn

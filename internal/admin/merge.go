@@ -6,17 +6,27 @@ import (
 	"github.com/tamisdb/tamis/compaction"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/merge"
+	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
 // newest merges a range of the streams into each key's newest entry, with number
-// 0, if it is live at now. DeletedBelow is as in compaction.Reader.
-func newest(streams []entry.Stream, bounds entry.Range, deletedBelow func(key []byte) uint64, now int64) entry.Stream {
+// 0, if it is live at now and no newer range delete covers it.
+func newest(streams []entry.Stream, bounds entry.Range, deletes tombstone.Set, now int64) entry.Stream {
 	var cursors []entry.Cursor
 	for _, s := range streams {
 		cursors = append(cursors, &forward{s})
 	}
-	readers := []compaction.Reader{{Seq: entry.MaxSeq, DeletedBelow: deletedBelow}}
+	readers := []compaction.Reader{{Seq: entry.MaxSeq, DeletedBelow: deletedBelow(deletes)}}
 	return compaction.Survivors(merge.NewStream(cursors, bounds), compaction.Rules{Readers: readers, Now: now, Bottom: true, ZeroSeq: true})
+}
+
+// deletedBelow returns what a compaction.Reader takes.
+func deletedBelow(deletes tombstone.Set) func(key []byte) uint64 {
+	if deletes.Empty() {
+		return nil
+	}
+	walker := tombstone.Walker{Stack: tombstone.Stack{deletes}}
+	return func(key []byte) uint64 { return walker.At(key).Seq }
 }
 
 // forward lets a stream into a merge that seeks once, and never turns back.

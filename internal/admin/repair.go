@@ -114,9 +114,7 @@ func (r *repair) rewrite(t *target) (*manifest.Manifest, error) {
 		defer s.closeFile()
 		r.streams = append(r.streams, s)
 	}
-	deletes := tombstone.Walker{Stack: tombstone.Stack{r.deletes}}
-	deletedBelow := func(key []byte) uint64 { return deletes.At(key).Seq }
-	in := &rescue{Stream: newest(r.streams, entry.Range{}, deletedBelow, time.Now().UnixNano()), repair: r, files: newBlobFiles(r.dir)}
+	in := &rescue{Stream: newest(r.streams, entry.Range{}, r.deletes, time.Now().UnixNano()), repair: r, files: newBlobFiles(r.dir)}
 	defer in.files.close()
 	m, err := t.fillLastLevel(r.ctx, in)
 	r.Blobs = len(in.files.readers)

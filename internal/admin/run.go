@@ -24,6 +24,7 @@ const (
 // newest first. It is never synced, since nothing reads it after a crash.
 type run struct {
 	path         string
+	seq          uint64 // of all its puts
 	size         int64
 	longestFrame int
 	marks        []mark
@@ -51,8 +52,8 @@ func readingBytes(runs []*run) (total int64) {
 	return total
 }
 
-func (t *target) writeRun(ctx context.Context, in entry.Stream) (*run, error) {
-	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix))}
+func (t *target) writeRun(ctx context.Context, in entry.Stream, seq uint64) (*run, error) {
+	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix)), seq: seq}
 	file, err := t.dir.FS.Create(r.path)
 	if err != nil {
 		return nil, err
@@ -91,10 +92,10 @@ func (r *run) mark(key []byte, at place) {
 	r.marks = append(r.marks, mark{key: markKey(key), place: at})
 }
 
-// stream yields the puts with that number, starting somewhat before a key.
-func (r *run) stream(from []byte, seq uint64) entry.Stream {
+// stream yields the puts, starting somewhat before a key.
+func (r *run) stream(from []byte) entry.Stream {
 	s := &frameReader{name: r.path, putsBytes: r.longestFrame}
-	s.entry.Seq, from = seq, markKey(from)
+	s.entry.Seq, from = r.seq, markKey(from)
 	for _, m := range r.marks {
 		if bytes.Compare(m.key, from) < 0 {
 			s.place = m.place

@@ -93,6 +93,9 @@ func (r *repair) surveyByDamagedEdits(m *manifest.Manifest, names []string) erro
 		return err
 	}
 	m.Log = max(m.Log, 1) // a lost edit may have named a log
+	if logs := r.newestLogs(storedir.LiveLogs(m, names)); len(logs) > 0 {
+		m.Log = logs[0]
+	}
 	return r.replayLiveLogs(names, everyWrite)
 }
 
@@ -105,12 +108,30 @@ func (r *repair) surveyByNames(names []string) error {
 	if len(logs)+len(r.tables) == 0 {
 		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir.Path, fs.ErrNotExist)
 	}
-	for _, id := range logs {
+	for _, id := range r.newestLogs(logs) {
 		if err := r.replay(id, 0, everyWrite); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// newestLogs is for when it is not known which logs are live. At most two with writes are. A kept
+// history may be far larger than memory, and its writes are in tables too.
+func (r *repair) newestLogs(ids []uint64) []uint64 {
+	const liveLogs, replayBytes = 2, 256 << 20
+	var withWrites int
+	var total int64
+	for i, id := range slices.Backward(ids) {
+		if withWrites >= liveLogs && total >= replayBytes {
+			return ids[i+1:]
+		}
+		if info, err := r.dir.FS.Stat(r.dir.LogPath(id)); err == nil && info.Size() > logHeaderBytes {
+			withWrites++
+			total += info.Size()
+		}
+	}
+	return ids
 }
 
 // addStrays takes in the tables among names that the manifest does not know, from

@@ -92,7 +92,7 @@ func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill fu
 		return context.Cause(ctx)
 	}
 	m.NextID = t.newID()
-	err = t.dir.CreateStore(m, storedir.UnfinishedName)
+	err = t.dir.CreateStore(m, manifest.NewEpochID(), storedir.UnfinishedName)
 	done = err == nil
 	return err
 }
@@ -178,7 +178,7 @@ func (t *target) abandon(found []string, owned bool) error {
 	} else if err := t.removeStore(); err != nil {
 		return fmt.Errorf("and cleaning up %s failed: %w", t.Dir, err)
 	}
-	for _, name := range []string{storedir.ReadersName, storedir.LockName} {
+	for _, name := range []string{storedir.ReadersName, storedir.HoldsName, storedir.LockName} {
 		if !slices.Contains(found, name) {
 			_ = t.remove(name) // the directory counts as empty with it
 		}

@@ -3,6 +3,7 @@
 package batch
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -150,11 +151,19 @@ func (b *Batch) Add(op *Op) error {
 	if op.Size() > MaxBytes-b.size {
 		return tooLarge("batch", b.size+op.Size(), MaxBytes)
 	}
+	b.AddUnchecked(op)
+	return nil
+}
+
+// AddUnchecked is Add for an operation from a log, where several commits together may pass MaxBytes.
+func (b *Batch) AddUnchecked(op *Op) {
 	b.data = op.Append(b.data)
 	b.count++
 	b.size += op.Size()
-	return nil
 }
+
+// Clone returns a copy that has just the memory that it needs.
+func (b *Batch) Clone() Batch { return Batch{data: bytes.Clone(b.data), count: b.count, size: b.size} }
 
 // Data returns the encoded operations, for Next.
 func (b *Batch) Data() []byte { return b.data }

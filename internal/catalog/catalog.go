@@ -6,7 +6,9 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"sync/atomic"
 
@@ -32,11 +34,15 @@ type Config struct {
 	Options *manifest.Options
 	// MinEditsBytes of edits may follow any snapshot, or a small store would write one at every other edit.
 	MinEditsBytes int64
+	// Hold, if not nil, makes the catalog a follower, which changes no file. It is the lock on the manifest's version.
+	Hold io.Closer
 
 	// Publish shows a new state to readers. Calls come one at a time, in order.
 	Publish func(*State)
 	// OldestTransaction is as in version.Horizon.
 	OldestTransaction func() uint64
+	// ReleaseLog is asked before a log is deleted, oldest first. Nil releases all.
+	ReleaseLog func(id uint64) bool
 	// Failed is told that the manifest could not be written, and DeleteFailed that a file could not be deleted.
 	Failed, DeleteFailed func(error)
 }
@@ -72,24 +78,47 @@ func New(config Config, m *manifest.Manifest, names []string) *Catalog {
 	c.lastID.Store(lastID)
 	c.journal.start(config, m, names, &c.lastID)
 
+	header := headerOf(m)
+	header.Options = cmp.Or(config.Options, m.Options)
+	first := &State{Version: c.versionOf(m, version.New(new(version.Edit)), 0), Log: m.Log, History: m.History, Header: header, lease: c.newLease(m.NextID)}
+	first.lease.lock = config.Hold
+	c.state.Store(first)
+	return c
+}
+
+// versionOf returns that of a manifest. It opens only the files that an earlier version has not, and gives them born.
+func (c *Catalog) versionOf(m *manifest.Manifest, earlier *version.Version, born uint64) *version.Version {
+	known := map[uint64]*version.Table{}
+	for t := range earlier.Tables() {
+		known[t.ID] = t
+	}
 	everything := version.Edit{Flushed: m.Seq, Deletes: m.Deletes}
 	for level, tables := range m.Levels {
-		for _, t := range tables {
-			everything.Added[level] = append(everything.Added[level], c.OpenTable(t))
+		for _, meta := range tables {
+			t := known[meta.ID]
+			if t == nil {
+				t = c.OpenTable(meta)
+				t.Born = born
+			}
+			everything.Added[level] = append(everything.Added[level], t)
 		}
 	}
-	for _, b := range m.Blobs {
-		everything.Blobs = append(everything.Blobs, c.OpenBlob(b))
+	for _, meta := range m.Blobs {
+		held, found := earlier.Blobs.Find(meta.ID)
+		if !found {
+			held.Blob = c.OpenBlob(meta)
+			held.Born = born
+		}
+		everything.Blobs = append(everything.Blobs, held.Blob)
 	}
-	c.state.Store(&State{Version: version.New(&everything), Log: m.Log, lease: c.newLease(0)})
-	return c
+	return version.New(&everything)
 }
 
 // NewID returns a number that no file of the store has had.
 func (c *Catalog) NewID() uint64 { return c.lastID.Add(1) }
 
 // LogSalt returns the salt of the log with that number.
-func (c *Catalog) LogSalt(id uint64) uint64 { return c.journal.header.LogSalt(id) }
+func (c *Catalog) LogSalt(id uint64) uint64 { return c.Current().Header.LogSalt(id) }
 
 // OpenTable readies a table for reading. It reads nothing yet.
 func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
@@ -129,11 +158,14 @@ func (c *Catalog) Hold() *State {
 	}
 }
 
-// Manifest lists a state's files, with the store's recorded options, and no log.
-func (c *Catalog) Manifest(s *State) *manifest.Manifest {
-	m := s.Manifest()
-	m.Options, m.Unknown = c.journal.header.Options, c.journal.header.Unknown
-	return m
+// HoldAgain holds a state that may have been superseded. It counts only if another hold lasts until it returns.
+func (c *Catalog) HoldAgain(s *State) {
+	if s.TryHold() {
+		return
+	}
+	c.mu.Lock() // so that no sum is under way
+	defer c.mu.Unlock()
+	s.lease.holders.Part().Add(1)
 }
 
 // EditsID returns the number of the file that edits are being appended to, or 0.
@@ -146,9 +178,13 @@ func (c *Catalog) ManifestBytes() int64 { return c.journal.writtenBytes.Load() }
 type Edit struct {
 	version.Edit
 	// SetsLog makes Log the first log that is still needed, or none if it is 0. The one that
-	// was first is then obsolete. No other is, so logs are given up one at a time.
+	// was first is then flushed. No other is, so logs are given up one at a time.
 	SetsLog bool
 	Log     uint64
+	// FlushedLog describes that one. It joins the history, unless it has no write.
+	FlushedLog manifest.KeptLog
+	// Epochs, unless nil, replaces the history's. The store must have no log.
+	Epochs manifest.Epochs
 }
 
 // Install records an edit durably, and then shows it to readers. It takes over the
@@ -200,14 +236,22 @@ func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
 		c.examined.Store(limit)
 		return nil
 	}
-	next := &State{Version: applied, Log: old.Log, lease: c.newLease(old.lease.number + 1)}
+	next := &State{Version: applied, Log: old.Log, History: old.History, Header: old.Header}
+	var dropped []manifest.KeptLog
 	if edit.SetsLog {
 		next.Log = edit.Log
+		next.History, dropped = historyAfter(edit, old, applied.Flushed)
 	}
 	checkInvariants(next.Version)
 
-	born, died := c.filesOf(edit, old, next)
+	born, died := c.filesOf(edit, old, next, dropped)
 	replacedEdits, err := c.journal.write(edit, retired, old, next, len(born) > 0 || next.Log != old.Log)
+	next.lease = c.newLease(c.journal.number)
+	for _, f := range born {
+		if f.data != nil {
+			*f.data.born = next.lease.number
+		}
+	}
 	if err != nil {
 		c.doubt(born)
 		return err
@@ -215,21 +259,45 @@ func (c *Catalog) install(edit *Edit, onlyToRetire bool) error {
 	if replacedEdits != 0 {
 		died = append(died, file{path: c.config.Dir.EditsPath(replacedEdits)})
 	}
-	for _, f := range born {
-		if f.data != nil {
-			*f.data.born = next.lease.number
-		}
-	}
 	c.examined.Store(limit)
-	c.publishing.Lock()
-	defer c.publishing.Unlock()
-	c.publish(next)
-	c.supersede(old.lease, died)
+	c.replace(old, next, died, c.config.Publish)
 	return nil
 }
 
+// historyAfter returns the history after an edit that sets the log, and the flushed logs that are not in it.
+func historyAfter(edit *Edit, old *State, flushed uint64) (_ manifest.History, dropped []manifest.KeptLog) {
+	history, ended := old.History, edit.FlushedLog
+	if edit.Epochs != nil {
+		history.Epochs = edit.Epochs
+	}
+	ended.ID = old.Log
+	switch {
+	case old.Log == 0 || old.Log == edit.Log:
+	case ended.First == 0 || ended.First > flushed:
+		dropped = append(dropped, ended)
+	default:
+		history.Logs = append(slices.Clip(history.Logs), ended)
+	}
+	var keepBytes int64
+	if options := old.Header.Options; options != nil {
+		keepBytes = options.KeepChangesBytes
+	}
+	all := history.Logs
+	history.Logs = manifest.Newest(all, keepBytes)
+	return history, slices.Concat(all[:len(all)-len(history.Logs)], dropped)
+}
+
+// replace shows readers the next state, and then gives up the files that it lacks.
+func (c *Catalog) replace(old, next *State, died []file, show func(*State)) {
+	c.publishing.Lock()
+	defer c.publishing.Unlock()
+	c.state.Store(next)
+	show(next)
+	c.supersede(old.lease, next.lease.number, died)
+}
+
 // filesOf returns the files that an edit brings in, and those that it gives up.
-func (c *Catalog) filesOf(edit *Edit, old, next *State) (born, died []file) {
+func (c *Catalog) filesOf(edit *Edit, old, next *State, dropped []manifest.KeptLog) (born, died []file) {
 	added, removed := slices.Concat(edit.Added[:]...), slices.Concat(edit.Removed[:]...)
 	isAdded, isRemoved := idsOf(added), idsOf(removed)
 	for _, t := range added {
@@ -248,15 +316,11 @@ func (c *Catalog) filesOf(edit *Edit, old, next *State) (born, died []file) {
 	for _, b := range old.Blobs.Missing(next.Blobs) {
 		died = append(died, blobFile(b))
 	}
-	for _, f := range died {
-		f.data.died = next.lease.number
-	}
-	switch old.Log {
-	case next.Log:
-	case 0:
+	if old.Log == 0 && next.Log != 0 {
 		born = append(born, file{path: c.config.Dir.LogPath(next.Log)})
-	default:
-		died = append(died, file{path: c.config.Dir.LogPath(old.Log)})
+	}
+	for _, l := range dropped {
+		died = append(died, file{path: c.config.Dir.LogPath(l.ID), log: l.ID, bytes: l.Bytes})
 	}
 	return born, died
 }
@@ -276,12 +340,8 @@ func (c *Catalog) Revise(copies *version.Levels) {
 	next := *c.state.Load()
 	next.Version = next.Revise(copies)
 	checkInvariants(next.Version)
-	c.publish(&next)
-}
-
-func (c *Catalog) publish(s *State) {
-	c.state.Store(s)
-	c.config.Publish(s)
+	c.state.Store(&next)
+	c.config.Publish(&next)
 }
 
 func checkInvariants(v *version.Version) {

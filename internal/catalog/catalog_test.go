@@ -86,7 +86,7 @@ func TestNewManifestsKeepTheStoresIdentityAndOptions(t *testing.T) {
 	require.Equal(t, before.LogSalt(7), after.LogSalt(7))
 	require.Equal(t, before.LogSalt(7), s.LogSalt(7))
 	require.Equal(t, before.Options, after.Options)
-	require.Equal(t, before.Options, s.Manifest(s.Current()).Options)
+	require.Equal(t, before.Options, s.Current().CopyManifest().Options)
 }
 
 func TestARangeDeleteIsSparedForAnOlderTransaction(t *testing.T) {

@@ -1,12 +1,10 @@
 package catalog
 
 import (
-	"context"
-	"errors"
-	"io/fs"
+	"io"
+	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/monitor"
@@ -14,36 +12,39 @@ import (
 	"github.com/tamisdb/tamis/internal/version"
 )
 
-// retryTime is how soon deleting is tried again. Nothing tells when a reader in another process has left.
-const retryTime = 500 * time.Millisecond
-
 // A file is one of any kind that is no longer wanted.
 type file struct {
-	path string
-	data *dataFile // nil for a file that no reader has
+	path  string
+	bytes int64     // 0 if it is too small to count
+	data  *dataFile // of a table or a blob file that this process has open
+	// Other processes may hold a table or blob file in the versions from born on. Born is 0 for any other file.
+	born uint64
+	died uint64 // the number of the first version without it; 0 if none had it
+	log  uint64 // the number of a flushed log
 }
 
 // A dataFile is a table or a blob file.
 type dataFile struct {
-	bytes   int64
 	file    *filepool.File
 	release func()  // its share of the cache
-	born    *uint64 // the number of the first version with it
-	died    uint64  // and of the first without it; 0 if none had it
+	born    *uint64 // the number of the first version with it, or 0 for one from before Open
 }
 
 func tableFile(t *version.Table) file {
-	return file{t.File.Name(), &dataFile{bytes: t.Bytes, file: t.File, release: t.Reader.Release, born: &t.Born}}
+	return file{path: t.File.Name(), bytes: t.Bytes, born: t.ID + 1, data: &dataFile{t.File, t.Reader.Release, &t.Born}}
 }
 
 func blobFile(b *version.Blob) file {
-	return file{b.File.Name(), &dataFile{bytes: b.Bytes, file: b.File, release: b.Reader.Release, born: &b.Born}}
+	return file{path: b.File.Name(), bytes: b.Bytes, born: b.ID + 1, data: &dataFile{b.File, b.Reader.Release, &b.Born}}
 }
 
-// A closedFile is what is left of a file once this process has let go of it.
-type closedFile struct {
-	path      string
-	dataBytes int64
+// close lets go of all that this process has of the file.
+func (f *file) close() {
+	if f.data != nil {
+		f.data.file.Retire()
+		f.data.release()
+		f.born, f.data = max(f.born, *f.data.born), nil
+	}
 }
 
 // garbage is the files that wait to be deleted. Each is in one place: doubtful, kept by a lease, unused, undeleted or stuck.
@@ -51,16 +52,17 @@ type garbage struct {
 	sweepDue monitor.Bell
 
 	sweeping  monitor.Turnstile
-	undeleted []closedFile
-	stuck     []closedFile // deleting them has failed
-	closed    bool         // the directory may be someone else's; set under Catalog.writing too
+	undeleted []file
+	stuck     []file // deleting them has failed
+	closed    bool   // the directory may be someone else's; set under Catalog.writing too
 
 	mu sync.Mutex
 	// doubtful files may be named by what is on disk. The next manifest makes them obsolete.
 	doubtful []file
 	leases   []*lease // superseded, and held when last seen
 	unused   []file
-	// obsoleteBytes is the size of the data files that are not doubtful.
+	unlocks  []io.Closer // of the leases that have ended
+	// obsoleteBytes is the size of the files that are not doubtful.
 	obsoleteBytes int64
 }
 
@@ -72,24 +74,35 @@ func (g *garbage) doubt(files []file) {
 	g.doubtful = append(g.doubtful, files...)
 }
 
-// supersede follows the publication of a newer state, whose manifest names none of the files that died.
-func (g *garbage) supersede(old *lease, died []file) {
+// supersede follows the publication of the version with that number, which has none of the files that died.
+func (g *garbage) supersede(old *lease, number uint64, died []file) {
 	old.superseded.Store(true)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if old.holders.Sum() > 0 {
 		g.leases = append(g.leases, old)
+	} else {
+		g.end(old)
 	}
-	g.discard(slices.Concat(died, g.doubtful))
+	files := slices.Concat(died, g.doubtful)
+	for i := range files {
+		files[i].died = number
+	}
+	g.discard(files)
 	g.doubtful = nil
+}
+
+// end is called under mu.
+func (g *garbage) end(l *lease) {
+	if l.lock != nil {
+		g.unlocks = append(g.unlocks, l.lock)
+	}
 }
 
 // discard is called under mu.
 func (g *garbage) discard(files []file) {
 	for _, f := range files {
-		if f.data != nil {
-			g.obsoleteBytes += f.data.bytes
-		}
+		g.obsoleteBytes += f.bytes
 		g.place(f)
 	}
 	if len(files) > 0 {
@@ -100,7 +113,7 @@ func (g *garbage) discard(files []file) {
 // place hands an obsolete file to a lease that needs it, if there is one. It is called under mu.
 func (g *garbage) place(f file) {
 	for _, l := range g.leases {
-		if f.data != nil && *f.data.born <= l.number && l.number < f.data.died {
+		if f.data != nil && *f.data.born <= l.number && l.number < f.died {
 			l.kept = append(l.kept, f)
 			return
 		}
@@ -139,25 +152,39 @@ func (c *Catalog) DiscardLeftovers(names []string, liveLogs []uint64, nextID uin
 	for _, id := range liveLogs {
 		live[id] = true
 	}
-	for _, run := range c.Current().Runs {
-		for t := range run.Tables(0, run.Len()) {
-			live[t.ID] = true
-		}
+	state := c.Current()
+	for t := range state.Tables() {
+		live[t.ID] = true
 	}
-	for _, b := range c.Current().Blobs.All {
+	for _, b := range state.Blobs.All {
 		live[b.ID] = true
 	}
 	for _, name := range names {
-		id, path := storedir.FileNumber(name), c.config.Dir.Join(name)
+		id := storedir.FileNumber(name)
 		switch {
-		case id == 0 || live[id]:
+		case id == 0 || live[id] || state.History.Keeps(id):
 		case id < nextID && c.journal.editsExist: // the edit that gave it up may not be durable
-			c.doubt([]file{{path: path}})
+			c.doubt([]file{c.leftover(name, nextID)})
 		default:
-			c.Discard(path)
+			f := c.leftover(name, nextID)
+			c.mu.Lock()
+			c.discard([]file{f})
+			c.mu.Unlock()
 		}
 	}
 	return nil
+}
+
+// leftover describes a file that a reader of any version before died may hold.
+func (c *Catalog) leftover(name string, died uint64) file {
+	f := file{path: c.config.Dir.Join(name), died: died}
+	if suffix := filepath.Ext(name); suffix == storedir.TableSuffix || suffix == storedir.BlobSuffix {
+		f.born = storedir.FileNumber(name) + 1
+	}
+	if info, err := c.config.Dir.FS.Stat(f.path); err == nil {
+		f.bytes = info.Size()
+	}
+	return f
 }
 
 // Settle deletes all files that it can, and first writes a new manifest if that frees
@@ -174,128 +201,9 @@ func (c *Catalog) Settle() error {
 	return c.Install(new(Edit))
 }
 
-// ObsoleteBytes returns the size of the tables and blob files that wait to be deleted.
+// ObsoleteBytes returns the size of the files that wait to be deleted.
 func (c *Catalog) ObsoleteBytes() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.obsoleteBytes
-}
-
-// SweepUntil deletes files as they fall out of use, until ctx ends.
-func (c *Catalog) SweepUntil(ctx context.Context) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.sweepDue:
-		case <-retry:
-		}
-		retry = nil
-		if !c.Sweep() {
-			retry = time.After(retryTime)
-		}
-	}
-}
-
-// Sweep deletes the obsolete files that no reader needs, and reports whether it could.
-func (c *Catalog) Sweep() bool {
-	c.sweeping.Lock()
-	defer c.sweeping.Unlock()
-	return c.closed || c.sweep(false)
-}
-
-// Close deletes all obsolete files, held or not, and then never touches the directory again.
-func (c *Catalog) Close() {
-	c.sweeping.Lock()
-	defer c.sweeping.Unlock()
-	if !c.closed {
-		c.sweep(true)
-	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	c.closed = true
-	c.journal.close()
-}
-
-func (c *Catalog) sweep(ignoreHolders bool) bool {
-	c.publishing.Lock()
-	unused := c.takeUnused(ignoreHolders)
-	c.publishing.Unlock()
-	for _, f := range unused {
-		unwanted := closedFile{path: f.path}
-		if f.data != nil {
-			f.data.file.Retire()
-			f.data.release()
-			unwanted.dataBytes = f.data.bytes
-		}
-		c.undeleted = append(c.undeleted, unwanted)
-	}
-	if len(c.undeleted)+len(c.stuck) > 0 && c.mayDelete() {
-		c.retryStuck()
-		c.stuck = append(c.stuck, slices.DeleteFunc(c.undeleted, c.delete)...)
-		c.undeleted = nil
-	}
-	return len(c.undeleted)+len(c.stuck) == 0
-}
-
-// retryStuck gives up at the first failure, or the work of a failing disk would grow as
-// the square of its files. That file goes last, so that it holds up no other.
-func (c *Catalog) retryStuck() {
-	for len(c.stuck) > 0 {
-		f := c.stuck[0]
-		c.stuck = c.stuck[1:]
-		if !c.delete(f) {
-			c.stuck = append(c.stuck, f)
-			return
-		}
-	}
-}
-
-// takeUnused first ends the leases that nobody holds any more.
-func (g *garbage) takeUnused(ignoreHolders bool) []file {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var freed []file
-	g.leases = slices.DeleteFunc(g.leases, func(l *lease) bool {
-		ended := ignoreHolders || l.holders.Sum() == 0
-		if ended {
-			freed = append(freed, l.kept...)
-			l.kept = nil
-		}
-		return ended
-	})
-	for _, f := range freed {
-		g.place(f)
-	}
-	files := g.unused
-	g.unused = nil
-	return files
-}
-
-// mayDelete vouches for the edits so far, and reports false while another process holds the store's files.
-func (c *Catalog) mayDelete() bool {
-	c.writing.Lock()
-	vouched, err := c.journal.vouch()
-	c.writing.Unlock()
-	if c.noteFailure(err) != nil || !vouched {
-		return false
-	}
-	present, err := c.config.Dir.ReadersPresent()
-	if err != nil {
-		c.config.DeleteFailed(err)
-	}
-	return !present && err == nil
-}
-
-// delete reports whether the file is gone.
-func (c *Catalog) delete(f closedFile) bool {
-	if err := c.config.Dir.FS.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		c.config.DeleteFailed(err)
-		return false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.obsoleteBytes -= f.dataBytes
-	return true
 }

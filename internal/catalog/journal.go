@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -19,8 +18,8 @@ type journal struct {
 	dir           storedir.Dir
 	minEditsBytes int64
 	lastID        *atomic.Uint64
-	header        manifest.Manifest // what every snapshot repeats; fixed
 
+	number        uint64      // of the last version that was written, or may have been
 	editsID       uint64      // the edits file that the last good snapshot names
 	editsExist    bool        // it is made at the first edit
 	edits         *wal.Writer // nil until then
@@ -33,8 +32,7 @@ type journal struct {
 
 func (j *journal) start(config Config, m *manifest.Manifest, names []string, lastID *atomic.Uint64) {
 	j.dir, j.minEditsBytes, j.lastID = config.Dir, config.MinEditsBytes, lastID
-	j.header = manifest.Manifest{StoreID: m.StoreID, Options: cmp.Or(config.Options, m.Options), Unknown: m.Unknown}
-	j.editsID = m.Edits
+	j.number, j.editsID = m.NextID, m.Edits
 	j.editsExist = slices.Contains(names, storedir.FileName(m.Edits, storedir.EditsSuffix))
 }
 
@@ -47,7 +45,7 @@ func (j *journal) write(edit *Edit, retired []entry.Range, old, next *State, new
 	if j.snapshotBytes == 0 || outgrown || old.Log == 0 || next.Log == 0 {
 		return j.writeSnapshot(next)
 	}
-	if err := j.appendEdit(j.recordOf(edit, retired, next), newFiles); err != nil {
+	if err := j.appendEdit(next.Header.StoreID, j.recordOf(edit, retired, old, next), newFiles); err != nil {
 		j.close()
 		return 0, fmt.Errorf("edit the manifest: %w", err)
 	}
@@ -56,12 +54,12 @@ func (j *journal) write(edit *Edit, retired []entry.Range, old, next *State, new
 
 func (j *journal) writeSnapshot(s *State) (replacedEdits uint64, err error) {
 	j.close()
-	m := s.Manifest()
-	m.StoreID, m.Options, m.Unknown, m.Log = j.header.StoreID, j.header.Options, j.header.Unknown, s.Log
+	m := s.CopyManifest()
+	m.StoreID, m.HeirOf, m.Log, m.History = s.Header.StoreID, s.Header.HeirOf, s.Log, s.History
 	if s.Log != 0 {
 		m.Edits = j.lastID.Add(1)
 	}
-	m.NextID = j.lastID.Load() + 1
+	m.NextID = j.nextNumber()
 	size, err := j.dir.WriteManifest(m)
 	if err != nil {
 		return 0, err
@@ -74,9 +72,18 @@ func (j *journal) writeSnapshot(s *State) (replacedEdits uint64, err error) {
 	return replacedEdits, nil
 }
 
-func (j *journal) recordOf(edit *Edit, retired []entry.Range, next *State) []byte {
+// nextNumber returns the next file number, and sees to it that no earlier version has had that.
+func (j *journal) nextNumber() uint64 {
+	if j.lastID.Load() < j.number {
+		j.lastID.Add(1)
+	}
+	j.number = j.lastID.Load() + 1
+	return j.number
+}
+
+func (j *journal) recordOf(edit *Edit, retired []entry.Range, old, next *State) []byte {
 	record := manifest.Edit{
-		NextID: j.lastID.Load() + 1, Log: next.Log, Seq: next.Flushed,
+		NextID: j.nextNumber(), Log: next.Log, Seq: next.Flushed,
 		Deletes: slices.Collect(edit.Deletes.All()), Retired: retired,
 	}
 	for level := range edit.Added {
@@ -90,13 +97,14 @@ func (j *journal) recordOf(edit *Edit, retired []entry.Range, next *State) []byt
 	for _, b := range edit.Blobs {
 		record.Blobs = append(record.Blobs, b.Blob)
 	}
+	record.KeptLogs, record.DroppedLogs = next.History.Since(&old.History)
 	return record.Append(make([]byte, wal.FrameBytes))
 }
 
-func (j *journal) appendEdit(record []byte, newFiles bool) error {
+func (j *journal) appendEdit(storeID uint64, record []byte, newFiles bool) error {
 	if j.edits == nil {
 		j.editsExist, newFiles = true, true
-		edits, err := j.dir.CreateEdits(&manifest.Manifest{StoreID: j.header.StoreID, Edits: j.editsID})
+		edits, err := j.dir.CreateEdits(&manifest.Manifest{StoreID: storeID, Edits: j.editsID})
 		if err != nil {
 			return err
 		}

@@ -1,23 +1,40 @@
 package catalog
 
 import (
+	"io"
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/internal/cpu"
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/version"
 )
 
-// State is a version, and the first log that holds later writes, or 0.
+// State is a version, and the rest of what its manifest says.
 type State struct {
 	*version.Version
-	Log   uint64
-	lease *lease
+	Log     uint64 // the first that holds later writes, or 0
+	History manifest.History
+	// Header has only what every snapshot repeats: StoreID, HeirOf, Options and Unknown.
+	Header *manifest.Manifest
+	lease  *lease
+}
+
+func headerOf(m *manifest.Manifest) *manifest.Manifest {
+	return &manifest.Manifest{StoreID: m.StoreID, HeirOf: m.HeirOf, Options: m.Options, Unknown: m.Unknown}
+}
+
+// CopyManifest lists the state's files for another store, with the recorded options, and no log.
+func (s *State) CopyManifest() *manifest.Manifest {
+	m := s.Manifest()
+	m.Options, m.Unknown = s.Header.Options, s.Header.Unknown
+	return m
 }
 
 // A lease counts those who hold the files of one version.
 type lease struct {
-	number uint64 // rises with each edit
+	number uint64    // of the version
+	lock   io.Closer // in a ReadOnly store, what keeps the writer from deleting them
 	// No hold succeeds once it is superseded, so from then on the sum of holders is never too low.
 	holders    cpu.Counter
 	superseded atomic.Bool

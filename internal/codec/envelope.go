@@ -21,11 +21,13 @@ type Envelope struct {
 	What    string // the kind of file, for messages
 }
 
-// Seal appends body in its envelope.
-func (e Envelope) Seal(dst, body []byte) []byte {
+// Seal appends a body, which may come in pieces, in its envelope.
+func (e Envelope) Seal(dst []byte, body ...[]byte) []byte {
 	start := len(dst)
 	dst = binary.LittleEndian.AppendUint32(append(dst, e.Magic...), e.Version)
-	dst = append(dst, body...)
+	for _, piece := range body {
+		dst = append(dst, piece...)
+	}
 	return binary.LittleEndian.AppendUint32(dst, Checksum(0, dst[start:]))
 }
 

@@ -71,6 +71,25 @@ func RecordSeq(record []byte) (first uint64, ops []byte, ok bool) {
 	return first, record[seqBytes:], first > 0 && first < entry.MaxSeq/2-math.MaxInt32
 }
 
+// EachOp visits a log record's operations with their numbers. It stops, and reports false, where the record is malformed.
+func EachOp(record []byte, visit func(seq uint64, op batch.Op)) bool {
+	seq, ops, ok := RecordSeq(record)
+	for ; ok && len(ops) > 0; seq++ {
+		var op batch.Op
+		op, ops, ok = NextOp(ops)
+		if ok {
+			visit(seq, op)
+		}
+	}
+	return ok
+}
+
+// NextOp is batch.Next for a log record. It refuses what no commit can have written.
+func NextOp(ops []byte) (op batch.Op, rest []byte, ok bool) {
+	op, rest, ok = batch.Next(ops)
+	return op, rest, ok && op.Expiry >= 0 && op.Check() == nil
+}
+
 // Replay applies a log record. It reports false if the record is malformed, or
 // does not follow on from the layer's last write.
 func (l *Layer) Replay(record []byte) bool {
@@ -79,8 +98,8 @@ func (l *Layer) Replay(record []byte) bool {
 		return false
 	}
 	for len(ops) > 0 {
-		op, rest, ok := batch.Next(ops)
-		if !ok || op.Expiry < 0 || op.Check() != nil {
+		op, rest, ok := NextOp(ops)
+		if !ok {
 			return false
 		}
 		l.Apply(&op, bloom.Hash(op.Key))

@@ -48,6 +48,9 @@ func (p *Pipeline) Seal() error { return p.logWriter().seal() }
 // in tables, or the pipeline has stopped for good.
 func (p *Pipeline) CloseLog(id uint64) { p.logWriter().closeLog(id) }
 
+// LogBytes returns the length of the open log with that number, or 0.
+func (p *Pipeline) LogBytes(id uint64) int64 { return p.logWriter().logBytes(id) }
+
 func (p *Pipeline) logWriter() *logWriter {
 	p.mu.Lock()
 	defer p.mu.Unlock()

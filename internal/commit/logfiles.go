@@ -1,6 +1,10 @@
 package commit
 
-import "github.com/tamisdb/tamis/wal"
+import (
+	"sync/atomic"
+
+	"github.com/tamisdb/tamis/wal"
+)
 
 // Log is an open log file.
 type Log struct {
@@ -12,12 +16,14 @@ type Log struct {
 
 	// recoverable says that its header, its directory entry and the log before it are
 	// synced. That waits for the first sync, which most unsynced logs never get.
-	recoverable bool
+	recoverable atomic.Bool
 	// writtenBytes is its Size after the last round, under the log writer's lock.
 	writtenBytes int64
 }
 
 func (l *Log) is(id uint64) bool { return l != nil && l.ID == id }
+
+func (l *Log) isRecoverable() bool { return l != nil && l.recoverable.Load() }
 
 func (l *Log) length() int64 {
 	if l == nil {
@@ -48,7 +54,7 @@ func (f *logFiles) remove(id uint64) (removed *Log) {
 
 // neededFor returns those of the files that write will use.
 func (f logFiles) neededFor(sync bool) logFiles {
-	if !sync || f.current.recoverable {
+	if !sync || f.current.isRecoverable() {
 		f.previous = nil
 	}
 	return f
@@ -57,8 +63,12 @@ func (f logFiles) neededFor(sync bool) logFiles {
 // write appends a record, unless it is empty. With sync, all records so far then survive a power cut.
 func (f logFiles) write(record []byte, sync bool, host Host) error {
 	// This comes before the record, so that the record vouches for the previous log too.
-	if sync && !f.current.recoverable {
-		if err := f.makeRecoverable(host); err != nil {
+	if sync && !f.current.isRecoverable() {
+		var previousBytes int64
+		if f.previous != nil {
+			previousBytes = f.previous.Size()
+		}
+		if err := f.syncTo(previousBytes, f.current.Size(), host); err != nil {
 			return err
 		}
 	}
@@ -73,23 +83,35 @@ func (f logFiles) write(record []byte, sync bool, host Host) error {
 	return nil
 }
 
-func (f logFiles) makeRecoverable(host Host) error {
+// syncTo makes that much of the logs survive a power cut. It may run beside write.
+func (f logFiles) syncTo(previousBytes, currentBytes int64, host Host) error {
+	if f.current.isRecoverable() {
+		return f.current.SyncTo(currentBytes)
+	}
 	if f.previous != nil {
-		if err := f.previous.Sync(); err != nil {
+		if err := f.previous.SyncTo(previousBytes); err != nil {
 			return err
 		}
 	}
 	if err := host.SyncDir(); err != nil {
 		return err
 	}
-	f.current.recoverable = true
-	return f.current.Sync()
+	if err := f.current.SyncTo(max(currentBytes, 1)); err != nil { // with no record, there is still the header
+		return err
+	}
+	f.current.recoverable.Store(true)
+	return nil
 }
+
+func (f logFiles) has(id uint64) bool { return f.current.is(id) || f.previous.is(id) }
 
 // rotate goes on in the log that create makes from the current one. Nothing may be appended meanwhile.
 func (l *logWriter) rotate(create func(old *Log) (*Log, error)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if previous := l.files.previous; previous != nil { // its layer is flushed, or the host would have had no room
+		l.closeLogDroppingLock(previous.ID)
+	}
 	if err := l.drainDroppingLock(); err != nil {
 		return err
 	}
@@ -99,9 +121,6 @@ func (l *logWriter) rotate(create func(old *Log) (*Log, error)) error {
 	var next *Log
 	err := l.useFilesDroppingLock(files, func() (err error) {
 		next, err = create(files.current)
-		if err == nil {
-			files.previous.close() // its layer is flushed, or the host would have had no room
-		}
 		return err
 	})
 	if err != nil {
@@ -131,13 +150,26 @@ func (l *logWriter) seal() error {
 	return l.err
 }
 
-// closeLog closes the log with that number, if it is open, once no round uses it.
+// closeLog closes the log with that number, if it is open, once nothing uses it.
 func (l *logWriter) closeLog(id uint64) {
 	l.mu.Lock()
-	for l.round.files.current.is(id) || l.round.files.previous.is(id) {
+	defer l.mu.Unlock()
+	l.closeLogDroppingLock(id)
+}
+
+func (l *logWriter) closeLogDroppingLock(id uint64) {
+	for l.round.files.has(id) || l.aside.files.has(id) {
 		l.roundEnded.Wait()
 	}
 	log := l.files.remove(id)
 	l.mu.Unlock()
 	log.close()
+	l.mu.Lock()
+}
+
+func (l *logWriter) logBytes(id uint64) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	files := l.files
+	return files.remove(id).length()
 }

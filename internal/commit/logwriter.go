@@ -18,7 +18,7 @@ type logWriter struct {
 	failed func(error) // called without the lock, before the round ends
 
 	mu          sync.Mutex
-	roundEnded  sync.Cond
+	roundEnded  sync.Cond // or an aside
 	bufferTaken sync.Cond // or the log has failed
 	err         error
 	buffer      logBuffer
@@ -26,6 +26,7 @@ type logWriter struct {
 	round       round
 	visibility  visibility
 	syncs       syncGroup
+	aside       aside
 	written     uint64 // the last write that the operating system has
 	synced      uint64 // the last write that survives a power cut
 	counts      logCounts
@@ -42,6 +43,8 @@ func newLogWriter(host Host, failed func(error), visible *atomic.Uint64, bufferB
 	l.roundEnded.L, l.bufferTaken.L = &l.mu, &l.mu
 	l.buffer = logBuffer{fullBytes: bufferBytes, timer: time.AfterFunc(time.Hour, l.onTimer)}
 	l.buffer.timer.Stop()
+	l.aside.timer = time.AfterFunc(time.Hour, l.onAsideTimer)
+	l.aside.timer.Stop()
 	l.visibility.startLayer(visible.Load())
 	return l
 }
@@ -53,7 +56,9 @@ func (l *logWriter) successor(log *Log, seq uint64) *logWriter {
 	next := newLogWriter(l.host, l.failed, l.visibility.published, l.buffer.fullBytes)
 	next.files.current, next.counts = log, l.counts
 	next.written, next.synced = seq, seq
+	next.aside.vouches, next.aside.vouched = l.aside.vouches, seq
 	next.visibility.startLayer(seq)
+	l.aside.wakeListeners()
 	return next
 }
 
@@ -74,6 +79,7 @@ func (l *logWriter) append(write *addition, firstSeq uint64, end position) (back
 		l.buffer.setTimer()
 	}
 	l.visibility.add(end, write.Durability)
+	l.aside.noteWrite(write.Durability)
 	return len(l.buffer.record), nil
 }
 
@@ -142,6 +148,7 @@ func (l *logWriter) drainDroppingLock() error {
 func (l *logWriter) stop() {
 	_ = l.drain() // the layer holds what the log could not take
 	l.buffer.timer.Stop()
+	l.aside.timer.Stop()
 }
 
 // awaitDroppingLock moves the log on until done, or until it has failed.

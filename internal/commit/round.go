@@ -51,6 +51,9 @@ func (l *logWriter) leadDroppingLock() {
 	files := l.files.neededFor(sync)
 	files.current.SetCompress(files.current.Compress && !mostlyLarge)
 	sizeBefore := files.current.Size()
+	if len(record) > 0 && files.current.isRecoverable() {
+		l.aside.vouched = l.synced
+	}
 	// A round of only Buffered writes is rare and long, and gains nothing from a mapping.
 	awaited := l.visibility.lastWaiting > l.visibility.shown.seq
 
@@ -73,6 +76,7 @@ func (l *logWriter) leadDroppingLock() {
 		l.synced = end.seq
 		l.syncs.lastSyncWaiters = waiters + l.syncs.waiters.Load()
 		l.counts.syncs++
+		l.aside.wakeListeners()
 	}
 	l.visibility.logged(end)
 }

@@ -29,7 +29,7 @@ type Watch struct {
 func (e *Engine) Watch(since uint64, laterMemtables int) *Watch {
 	w := &Watch{engine: e, since: since}
 	w.pin.room = laterMemtables
-	e.pin(&w.pin, filesPin)
+	e.pin(&w.pin, filesPin, nil)
 	return w
 }
 

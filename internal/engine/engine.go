@@ -15,6 +15,7 @@ import (
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/feed"
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/jobs"
 	"github.com/tamisdb/tamis/internal/ledger"
@@ -33,16 +34,18 @@ type Engine struct {
 	reads         *readCounters
 
 	// Fixed at Open.
-	Config  Config
-	Dir     storedir.Dir // the one that was opened, wherever it is now
-	handle  io.Closer
-	cache   *sstable.Cache
-	files   *filepool.Pool
-	ledger  *ledger.Ledger
-	catalog *catalog.Catalog
-	jobs    *jobs.Scheduler
-	life    context.Context // ends when Close starts
-	endLife context.CancelCauseFunc
+	Config   Config
+	Dir      storedir.Dir // the one that was opened, wherever it is now
+	handle   io.Closer
+	cache    *sstable.Cache
+	files    *filepool.Pool
+	ledger   *ledger.Ledger
+	catalog  *catalog.Catalog
+	jobs     *jobs.Scheduler
+	keeper   *feed.Keeper
+	follower *follower       // nil unless the store is ReadOnly
+	life     context.Context // ends when Close starts
+	endLife  context.CancelCauseFunc
 
 	// Synchronised on their own.
 	pins       pins
@@ -90,8 +93,7 @@ func newEngine(config Config, handle *storedir.Handle) *Engine {
 
 func (e *Engine) start() error {
 	if e.Config.ReadOnly {
-		_, err := e.recover()
-		return err
+		return e.startFollower()
 	}
 	return e.startWriter()
 }
@@ -124,6 +126,7 @@ func (e *Engine) Close() (err error) {
 		e.Commits.Refuse(errs.ErrClosed)
 		e.jobs.Cancel()
 		e.jobs.Wait()
+		e.follower.awaitRefresh()
 		e.goroutines.Wait()
 		if !e.Config.ReadOnly {
 			err = e.shutDown()
@@ -168,6 +171,9 @@ func (e *Engine) release() error {
 
 // Closed reports whether Close has started.
 func (e *Engine) Closed() bool { return e.closed.Load() }
+
+// Life returns a context that ends when Close starts.
+func (e *Engine) Life() context.Context { return e.life }
 
 // Writable returns why the store can never be written to, or nil.
 func (e *Engine) Writable() error {

@@ -88,11 +88,13 @@ func (e *Engine) resume() error {
 	}
 	// The new manifest makes up for all that has failed so far.
 	e.mu.Update(func() { e.health.latest = nil })
-	if err := e.catalog.Install(&catalog.Edit{SetsLog: true, Log: log.ID}); err != nil {
+	seq := e.Commits.Visible()
+	epochs := e.catalog.Current().History.Epochs.Next(e.keeper.Oldest(), seq)
+	if err := e.catalog.Install(&catalog.Edit{SetsLog: true, Log: log.ID, Epochs: epochs}); err != nil {
 		_ = log.Close() // it is empty
 		return err
 	}
-	seq := e.Commits.Visible()
+	e.keeper.Begin(log.ID, seq+1)
 	active := layer{Layer: commit.NewLayer(seq), logID: log.ID, after: seq}
 	e.mu.Update(func() {
 		e.view.Store(newView(e.view.Load().State, []layer{active}, seq))

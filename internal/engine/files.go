@@ -5,6 +5,7 @@ import (
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
 // Files is the store's tables and blob files at one moment. None is deleted before Close, or the store's.
@@ -26,17 +27,15 @@ type DataFile struct {
 // Files returns the present ones. They lack the writes that are not flushed yet.
 func (e *Engine) Files() (*Files, error) {
 	f := &Files{engine: e}
-	e.pin(&f.pin, filesPin)
+	e.pin(&f.pin, filesPin, nil)
 	if err := e.readable(nil); err != nil {
 		f.Close()
 		return nil, err
 	}
 	v := f.pin.view
-	f.Manifest = e.catalog.Manifest(v.State)
-	for _, run := range v.runs {
-		for t := range run.Tables(0, run.Len()) {
-			f.All = append(f.All, DataFile{t.File, t.Bytes})
-		}
+	f.Manifest = v.CopyManifest()
+	for t := range v.Tables() {
+		f.All = append(f.All, DataFile{t.File, t.Bytes})
 	}
 	for _, b := range v.Blobs.All {
 		f.All = append(f.All, DataFile{b.File, b.Bytes})
@@ -44,8 +43,22 @@ func (e *Engine) Files() (*Files, error) {
 	return f, nil
 }
 
+// Unflushed returns what they lack: the memtables' entries, all range deletes, and the number of the last write.
+func (f *Files) Unflushed() (cursors []entry.Cursor, deletes tombstone.Stack, seq uint64) {
+	for _, l := range f.pin.view.layers {
+		cursors = append(cursors, l.Table.Cursors(f.pin.Seq)...)
+	}
+	return cursors, f.pin.Deletes, f.pin.Seq
+}
+
 // Close must be called once.
 func (f *Files) Close() { f.engine.unpin(&f.pin) }
+
+// DataBytes returns the size of the tables and blob files.
+func (e *Engine) DataBytes() int64 {
+	v := e.view.Load()
+	return v.Totals.Bytes + v.Blobs.Bytes
+}
 
 // EstimateBytes returns about how much of the tables and blob files holds keys in r.
 func (e *Engine) EstimateBytes(r entry.Range) (int64, error) {

@@ -102,7 +102,7 @@ func (e *Engine) flushAll() error {
 func (e *Engine) flushOldest() error {
 	v := e.view.Load()
 	l := v.oldestFrozen()
-	m := &jobs.Memtable{Keys: l.Table.Keys(), Bytes: l.Size(), Deletes: l.Deletes, Seq: l.Seq}
+	m := &jobs.Memtable{Keys: l.Table.Keys(), Bytes: l.Size(), Deletes: l.Deletes, Seq: l.Seq, Log: e.endLog(l)}
 	if m.Keys > 0 {
 		m.Span.Smallest, m.Span.Largest = l.Table.Bounds()
 		m.Span = m.Span.Clone() // or the jobs' claims would keep the memtable alive

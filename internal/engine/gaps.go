@@ -11,11 +11,14 @@ import (
 // An iterator starts with the gaps of its moment. What it learns goes to itself, to
 // its snapshot and, if it holds for the present too, to the store.
 
-// currentWithGaps is current, with gaps that were the latest both before and after. So none was found later, or lacks a cut.
-func (e *Engine) currentWithGaps() (*view, uint64, *gaps.Set) {
+// viewWithGaps is viewFor, with gaps that were the latest both before and after. So none was found later, or lacks a cut.
+func (e *Engine) viewWithGaps(at *Snapshot) (*view, uint64, *gaps.Set) {
 	for {
 		known := e.Commits.Gaps()
-		v, seq := e.current()
+		v, seq := e.viewFor(at)
+		if v.gaps != nil {
+			return v, seq, v.gaps.Load()
+		}
 		if known == e.Commits.Gaps() {
 			return v, seq, known
 		}
@@ -42,6 +45,10 @@ func (it *Iterator) Learn(gap entry.Range) {
 
 func (it *Iterator) tellStore(gap entry.Range) {
 	if bytes.Compare(gap.Start, gap.End) >= 0 {
+		return
+	}
+	if own := it.pin.view.gaps; own != nil {
+		own.Store(own.Load().With(gap, it.at.Now))
 		return
 	}
 	it.engine.Commits.AddGap(gap, it.at.Seq, it.at.Now, func(part entry.Range) bool {

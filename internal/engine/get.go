@@ -33,7 +33,7 @@ func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
 		if err := e.readable(q.At); err != nil {
 			return dst, err
 		}
-		v, seq := e.current()
+		v, seq := e.viewFor(q.At)
 		if v.hasBlobs && q.WantValue {
 			return e.getHoldingFiles(dst, key, q)
 		}
@@ -47,8 +47,11 @@ func (e *Engine) Get(dst, key []byte, q *Query) ([]byte, error) {
 
 // getHoldingFiles never has to start over. A lookup could not, once a reference has been appended: that may have overwritten key.
 func (e *Engine) getHoldingFiles(dst, key []byte, q *Query) ([]byte, error) {
-	v, seq := e.holdCurrent()
+	v, seq := e.holdViewFor(q.At)
 	defer v.Release()
+	if err := e.readable(q.At); err != nil {
+		return dst, err
+	}
 	out, _, err := e.getIn(v, seq, dst, key, q)
 	return out, err
 }

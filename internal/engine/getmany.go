@@ -30,12 +30,12 @@ var groups = sync.Pool{New: func() any { return new(group) }}
 // GetMany gives each key's value, or nil, as of one moment: that of at, unless it is nil.
 func (e *Engine) GetMany(keys [][]byte, at *Snapshot) ([][]byte, error) {
 	e.noteUse()
+	// Unlike a Get it holds its files, since a long one might have to start over for ever.
+	v, seq := e.holdViewFor(at)
+	defer v.Release()
 	if err := e.readable(at); err != nil {
 		return nil, err
 	}
-	// Unlike a Get it holds its files, since a long one might have to start over for ever.
-	v, seq := e.holdCurrent()
-	defer v.Release()
 	q, deletes := Query{At: at}, v.deletes
 	if at != nil {
 		seq, deletes = at.pin.Seq, at.pin.Deletes

@@ -25,6 +25,7 @@ func (e host) Rotate(full, next commit.Layer, old *commit.Log) (*commit.Log, err
 		return nil, err
 	}
 	active := layer{Layer: next, logID: log.ID, previousLogID: old.ID, after: next.Seq}
+	e.keeper.Begin(log.ID, next.Seq+1)
 	e.freeze(full, active)
 	e.pins.offer(active)
 	return log, nil

@@ -41,7 +41,7 @@ func (e *Engine) Iter(it *Iterator, bounds entry.Range, scan Scan) error {
 	if !e.upkeep.scanned.Load() {
 		e.upkeep.scanned.Store(true)
 	}
-	e.pin(&it.pin, filesPin)
+	e.pin(&it.pin, filesPin, scan.At)
 	it.engine, it.at, it.uncached = e, it.pin.Moment, scan.Uncached
 	it.Gaps, it.Learner = it.pin.gaps, it
 	if s := scan.At; s != nil {
@@ -77,6 +77,9 @@ func (it *Iterator) addSources(v *view) error {
 		l, maxSeq, lastSeq := &v.layers[i], seq, it.pin.Seq
 		if l.frozen {
 			maxSeq, lastSeq = min(seq, l.Seq), l.Seq
+		}
+		if i == 0 && v.gaps != nil && v != it.engine.view.Load() { // a Refresh may have added to it
+			lastSeq = entry.MaxSeq
 		}
 		switch {
 		case l.after >= seq:

@@ -17,7 +17,7 @@ type pin struct {
 	version.Moment
 	gaps           *gaps.Set // of that moment
 	kind           pinKind
-	view           *view // of a filesPin
+	view           *view // of a filesPin, and of any in a ReadOnly store
 	list           *pinList
 	previous, next *pin
 
@@ -48,15 +48,16 @@ type pinList struct {
 }
 
 // pin takes its moment under the list's lock. So one that a walk of the lists misses is later than that walk's start.
-func (e *Engine) pin(p *pin, kind pinKind) {
+// It returns the view of that moment, as viewFor does.
+func (e *Engine) pin(p *pin, kind pinKind, at *Snapshot) *view {
 	e.noteUse()
 	list := &e.pins.lists[cpu.Stripe()]
 	list.mu.Lock()
 	defer list.mu.Unlock()
-	v, seq, known := e.currentWithGaps()
-	if kind == filesPin {
-		for !v.TryHold() {
-			v, seq, known = e.currentWithGaps()
+	v, seq, known := e.viewWithGaps(at)
+	if kind == filesPin || e.Config.ReadOnly {
+		for !e.tryHold(v, at) {
+			v, seq, known = e.viewWithGaps(at)
 		}
 		p.view = v
 	}
@@ -66,6 +67,7 @@ func (e *Engine) pin(p *pin, kind pinKind) {
 	if p.next != nil {
 		p.next.previous = p
 	}
+	return v
 }
 
 // advance moves a new pin on to a write that is not visible yet, so no flush has it.

@@ -1,21 +1,18 @@
 package engine
 
 import (
-	"errors"
-	"io/fs"
+	"io"
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/feed"
 	"github.com/tamisdb/tamis/internal/jobs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/storedir"
 )
-
-// rereads is how often a read-only open starts over before it believes in
-// damage: a live writer changes the directory under it.
-const rereads = 3
 
 // contents is what Open finds in the directory.
 type contents struct {
@@ -24,47 +21,81 @@ type contents struct {
 	layers   []layer // one for each live log, newest first
 }
 
-// recover builds the store's parts and its first view. It changes no file.
-func (e *Engine) recover() (*contents, error) {
-	found, err := e.readStore()
-	for range rereads {
-		mayHaveMoved := errors.Is(err, errs.ErrCorrupt) || errors.Is(err, fs.ErrNotExist)
-		if e.Config.ReadOnly && mayHaveMoved {
-			found, err = e.readStore()
-		}
+// seq returns the number of the last write.
+func (c *contents) seq() uint64 {
+	if len(c.layers) > 0 {
+		return c.layers[0].Seq
 	}
+	return c.manifest.Seq
+}
+
+// recover builds a writer's parts and its first view. It changes no file.
+func (e *Engine) recover() (*contents, error) {
+	found, err := e.readStore(e.Dir.Tail(), nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	seq := found.manifest.Seq
-	if len(found.layers) > 0 {
-		seq = found.layers[0].Seq
+	e.makeParts(found, nil, found.seq())
+	if e.Config.KeepChangesBytes > 0 {
+		e.Commits.VouchForWrites()
 	}
-	e.catalog = catalog.New(e.catalogConfig(), found.manifest, found.names)
-	e.jobs = jobs.New(e.jobsConfig())
-	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, e.Config.LargeValueBytes, seq, errs.ErrReadOnly)
-	for _, l := range found.layers {
+	for _, l := range slices.Backward(found.layers) {
 		e.jobs.Frozen(l.Size())
+		e.keeper.Begin(l.logID, l.after+1)
 	}
-	e.view.Store(newView(e.catalog.Current(), found.layers, seq))
+	e.view.Store(newView(e.catalog.Current(), found.layers, found.seq()))
 	e.rebalance()
 	return found, nil
 }
 
-func (e *Engine) readStore() (*contents, error) {
-	m, names, err := e.Dir.Read()
+func (e *Engine) startFollower() error {
+	e.follower = &follower{mu: monitor.NewTurnstile(), tail: e.Dir.Tail()}
+	found, hold, err := e.readBesideWriter()
+	if err != nil {
+		return err
+	}
+	e.makeParts(found, hold, 0) // each view has its own number, which may go back if a write has failed
+	e.view.Store(e.followerView(e.catalog.Current(), found))
+	e.rebalance()
+	return nil
+}
+
+func (e *Engine) makeParts(found *contents, hold io.Closer, visible uint64) {
+	e.keeper = feed.NewKeeper(found.manifest.History.Logs, found.manifest.Seq)
+	config := e.catalogConfig()
+	config.Hold = hold
+	e.catalog = catalog.New(config, found.manifest, found.names)
+	e.jobs = jobs.New(e.jobsConfig())
+	e.Commits = commit.New(host{e}, e.Config.MemtableBytes, e.Config.LargeValueBytes, visible, errs.ErrReadOnly)
+}
+
+// readStore reads the manifest and the live logs. A follower passes an earlier manifest, and the
+// layers that it has. It adds to those that are still live, and so reads no record twice.
+func (e *Engine) readStore(tail *storedir.Tail, earlier *manifest.Manifest, known []layer) (*contents, error) {
+	m, names, err := tail.Read()
+	if err == nil && earlier != nil {
+		err = checkSuccessor(e.Dir, m, earlier)
+	}
+	if err == nil && (m != earlier || known == nil) {
+		err = e.Dir.RequireFiles(m, names)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := e.Dir.RequireFiles(m, names); err != nil {
-		return nil, err
+	live := 1 + slices.IndexFunc(known, func(l layer) bool { return l.logID == m.Log })
+	found := &contents{manifest: m, names: names, layers: slices.Clone(known[:live])}
+	var from storedir.Place
+	if live > 0 {
+		from = storedir.Place{Log: known[0].logID, Offset: known[0].replayedBytes}
 	}
-	found, seq := &contents{manifest: m, names: names}, m.Seq
-	err = e.Dir.FollowLogs(m, names, func(log storedir.Log) error {
-		l := layer{Layer: commit.NewLayer(seq), logID: log.ID, after: seq, frozen: true}
+	err = e.Dir.FollowLogsFrom(from, m, names, func(log storedir.Log) error {
+		if log.ID != from.Log {
+			seq := found.seq()
+			found.layers = slices.Insert(found.layers, 0, layer{Layer: commit.NewLayer(seq), logID: log.ID, after: seq, frozen: true})
+		}
+		l := &found.layers[0]
 		err := log.Replay(e.life, l.Replay)
 		l.replayedBytes = log.Offset()
-		seq, found.layers = l.Seq, slices.Insert(found.layers, 0, l)
 		return err
 	})
 	return found, err
@@ -74,7 +105,7 @@ func (e *Engine) catalogConfig() catalog.Config {
 	config := catalog.Config{
 		Dir: e.Dir, Files: e.files, Cache: e.cache, AskFilters: e.Config.BitsPerKey > 0,
 		MinEditsBytes: min(e.Config.MemtableBytes/4, 64<<10),
-		Publish:       e.publish, OldestTransaction: e.pins.oldestTransaction, Failed: e.fail,
+		Publish:       e.publish, OldestTransaction: e.pins.oldestTransaction, Failed: e.fail, ReleaseLog: e.keeper.Release,
 		DeleteFailed: func(err error) { e.noteError("delete an obsolete file", err) },
 	}
 	if !e.Config.ReadOnly {
@@ -98,10 +129,8 @@ func (e *Engine) tidyDirectory(found *contents) error {
 	if slices.Contains(found.names, storedir.StatsName) {
 		e.removeReport()
 	}
-	if !slices.Contains(found.names, storedir.ReadersName) {
-		if err := e.Dir.WriteFile(storedir.ReadersName, nil, false); err != nil {
-			return err
-		}
+	if err := e.Dir.MakeReaderLocks(found.names); err != nil {
+		return err
 	}
 	var liveLogs []uint64
 	for _, l := range found.layers {

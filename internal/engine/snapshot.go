@@ -5,7 +5,9 @@ import (
 
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/feed"
 	"github.com/tamisdb/tamis/internal/gaps"
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/tombstone"
 )
 
@@ -18,6 +20,10 @@ type Snapshot struct {
 
 	gaps    atomic.Pointer[gaps.Set] // those of pin, and what its iterators have learned
 	ownPuts uint64
+
+	own     *view // in a ReadOnly store
+	epochs  manifest.Epochs
+	changes atomic.Pointer[feed.Hold]
 }
 
 // Snapshot returns the present state.
@@ -40,7 +46,11 @@ func (e *Engine) SnapshotAhead() (s *Snapshot, pending commit.Pending) {
 
 func (e *Engine) snapshot(kind pinKind) *Snapshot {
 	s := &Snapshot{engine: e}
-	e.pin(&s.pin, kind)
+	v := e.pin(&s.pin, kind, nil)
+	s.epochs = v.History.Epochs
+	if e.Config.ReadOnly {
+		s.own = v
+	}
 	s.gaps.Store(s.pin.gaps)
 	return s
 }
@@ -58,6 +68,7 @@ func (s *Snapshot) Gaps() *gaps.Set { return s.pin.gaps }
 func (s *Snapshot) Close() {
 	if !s.closed.Swap(true) {
 		s.engine.unpin(&s.pin)
+		s.changes.Load().Close()
 	}
 }
 

@@ -20,6 +20,7 @@ type Stats struct {
 	commit.Totals
 	jobs.Stats
 	ManifestBytes int64
+	HistoryBytes  int64
 	LastError     error
 	LastErrorTime time.Time
 
@@ -49,6 +50,9 @@ func (e *Engine) Stats() Stats {
 	s.CacheBytes, s.ResidentBytes = e.cache.Usage()
 	for _, l := range v.layers {
 		s.LiveLogBytes += l.replayedBytes
+	}
+	for _, l := range v.History.Logs {
+		s.HistoryBytes += l.Bytes
 	}
 	for _, run := range v.runs {
 		s.Levels[run.Level].Runs = append(s.Levels[run.Level].Runs, run.Totals())

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
+	"github.com/tamisdb/tamis/internal/gaps"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/internal/version"
 )
@@ -21,6 +23,10 @@ type view struct {
 	runs     []version.Run
 	hasBlobs bool
 	*catalog.State
+
+	// Only in a ReadOnly store.
+	gaps    *atomic.Pointer[gaps.Set]
+	editsID uint64
 }
 
 // A layer is writes that are in a log and in memory, and not yet in tables.
@@ -49,13 +55,31 @@ func (e *Engine) current() (*view, uint64) {
 	return v, max(seq, v.seq)
 }
 
-// holdCurrent is current for a view whose files stay until its Release.
-func (e *Engine) holdCurrent() (*view, uint64) {
+// viewFor is current for a read at a snapshot, which may be nil. A writer keeps in each new view what its snapshots
+// see. It knows nothing of those in other processes, so there each has its own view.
+func (e *Engine) viewFor(at *Snapshot) (*view, uint64) {
+	if at != nil && at.own != nil {
+		return at.own, at.own.seq
+	}
+	return e.current()
+}
+
+// holdViewFor is viewFor for a view whose files stay until its Release, if the snapshot is open on return.
+func (e *Engine) holdViewFor(at *Snapshot) (*view, uint64) {
 	for {
-		if v, seq := e.current(); v.TryHold() {
+		v, seq := e.viewFor(at)
+		if e.tryHold(v, at) {
 			return v, seq
 		}
 	}
+}
+
+func (e *Engine) tryHold(v *view, at *Snapshot) bool {
+	if at == nil || at.own == nil {
+		return v.TryHold()
+	}
+	e.catalog.HoldAgain(v.State)
+	return true
 }
 
 // activeLogID returns the number of the log that takes writes, or 0.

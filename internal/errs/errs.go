@@ -18,6 +18,7 @@ var (
 	ErrTooLarge = errors.New("tamis: too large")
 	ErrConflict = errors.New("tamis: transaction conflict")
 	ErrInvalid  = errors.New("tamis: invalid argument")
+	ErrTooOld   = errors.New("tamis: position is not in the kept history")
 )
 
 // Corrupt reports damage at an offset of a file.

@@ -9,7 +9,7 @@ import (
 
 // Counter is a file system that counts its calls, whether or not they succeed. A Store is no call.
 type Counter struct {
-	vfs.FS
+	*wrapper
 	suffix       string
 	calls, bytes [NumKinds]atomic.Int64
 	open, peak   atomic.Int64
@@ -18,7 +18,7 @@ type Counter struct {
 // Count counts the calls to inner on names that end in suffix, which may be empty.
 func Count(inner vfs.FS, suffix string) *Counter {
 	c := &Counter{suffix: suffix}
-	c.FS = &wrapper{inner: inner, hook: c.called, opened: c.opened}
+	c.wrapper = &wrapper{inner: inner, hook: c.called, opened: c.countOpen}
 	return c
 }
 
@@ -48,7 +48,7 @@ func (c *Counter) called(op Op) error {
 	return nil
 }
 
-func (c *Counter) opened(name string, change int64) {
+func (c *Counter) countOpen(name string, change int64) {
 	if !strings.HasSuffix(name, c.suffix) {
 		return
 	}

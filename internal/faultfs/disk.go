@@ -131,6 +131,22 @@ func (d *Disk) Lock(name string, mode vfs.LockMode) (io.Closer, error) {
 	return d.openFile(Lock, &diskFile{name: name, locks: true, writable: mode == vfs.Exclusive})
 }
 
+// LockRange implements vfs.RangeLocker.
+func (d *Disk) LockRange(name string, start, end int64) (io.Closer, error) {
+	return d.openFile(Lock, &diskFile{name: name, locks: true, start: start, end: end})
+}
+
+// RangeLocked implements vfs.RangeLocker.
+func (d *Disk) RangeLocked(name string, start, end int64) (locked bool, err error) {
+	err = d.at(Stat, name, func(_ slot, n *node) error {
+		for f := range d.open {
+			locked = locked || f.node == n && f.start < end && start < f.end
+		}
+		return nil
+	})
+	return locked, err
+}
+
 func (d *Disk) openFile(kind Kind, f *diskFile) (vfs.File, error) {
 	err := d.at(kind, f.name, func(s slot, n *node) error {
 		switch {

@@ -18,6 +18,8 @@ type diskFile struct {
 	name     string
 	locks    bool
 	writable bool // for a lock, exclusive
+	// The offsets that a lock marks.
+	start, end int64
 }
 
 // use calls do under the mutex, if the file is open.

@@ -124,10 +124,33 @@ func (w *wrapper) Stat(name string) (fs.FileInfo, error) {
 }
 
 func (w *wrapper) Lock(name string, mode vfs.LockMode) (io.Closer, error) {
+	return w.lock(name, func() (io.Closer, error) { return w.inner.Lock(name, mode) })
+}
+
+func (w *wrapper) LockRange(name string, start, end int64) (io.Closer, error) {
+	inner, ok := w.inner.(vfs.RangeLocker)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return w.lock(name, func() (io.Closer, error) { return inner.LockRange(name, start, end) })
+}
+
+func (w *wrapper) RangeLocked(name string, start, end int64) (bool, error) {
+	inner, ok := w.inner.(vfs.RangeLocker)
+	if !ok {
+		return false, errors.ErrUnsupported
+	}
+	if err := w.before(Op{Kind: Lock, Name: name}); err != nil {
+		return false, err
+	}
+	return inner.RangeLocked(name, start, end)
+}
+
+func (w *wrapper) lock(name string, take func() (io.Closer, error)) (io.Closer, error) {
 	if err := w.before(Op{Kind: Lock, Name: name}); err != nil {
 		return nil, err
 	}
-	held, err := w.inner.Lock(name, mode)
+	held, err := take()
 	if err != nil {
 		return nil, err
 	}

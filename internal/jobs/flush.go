@@ -7,6 +7,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/catalog"
+	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/pick"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/internal/version"
@@ -20,6 +21,7 @@ type Memtable struct {
 	Bytes   int64
 	Deletes tombstone.Set
 	Seq     uint64 // of the last write
+	Log     manifest.KeptLog
 	// NextLog is the first log that is still needed after the flush, or 0.
 	NextLog uint64
 }
@@ -42,7 +44,7 @@ func (s *Scheduler) Flush(m *Memtable) error {
 	picker, vintage := s.picker(), s.vintage
 	s.mu.Unlock()
 
-	edit := catalog.Edit{Edit: version.Edit{Flushed: m.Seq, Deletes: m.Deletes}, SetsLog: true, Log: m.NextLog}
+	edit := catalog.Edit{Edit: version.Edit{Flushed: m.Seq, Deletes: m.Deletes}, SetsLog: true, Log: m.NextLog, FlushedLog: m.Log}
 	var output Output
 	place := &pick.Claim{Span: m.Span}
 	if m.Keys > 0 {

@@ -67,7 +67,7 @@ func newStore(t *testing.T, on machine, keys uint64) *store {
 	_, err := dir.Make()
 	require.NoError(t, err)
 	empty := &manifest.Manifest{NextID: 2}
-	require.NoError(t, dir.CreateStore(empty, storedir.ManifestTemporaryName))
+	require.NoError(t, dir.CreateStore(empty, manifest.EmptyEpoch, storedir.ManifestTemporaryName))
 	empty.Log = 1
 
 	s := &store{t: t, machine: on, model: m, publish: func() {}}

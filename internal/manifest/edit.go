@@ -19,6 +19,9 @@ type Edit struct {
 	Blobs   []Blob
 	Deletes []tombstone.Fragment // laid over the set; none is newer than Seq
 	Retired []entry.Range        // taken out of the set; none is empty
+	// KeptLogs join the history. Then the logs up to the number DroppedLogs leave it.
+	KeptLogs    []KeptLog
+	DroppedLogs uint64
 	// Unknown is as in a Manifest. Its fields replace all of the manifest's that have their tags.
 	Unknown []byte
 }
@@ -55,6 +58,10 @@ func (e *Edit) Append(dst []byte) []byte {
 		enc.bounds(r)
 		enc.endField(tagRetired)
 	}
+	for _, l := range e.KeptLogs {
+		enc.keptLogField(l)
+	}
+	enc.numberField(tagDroppedLogs, e.DroppedLogs)
 	return append(enc.out, e.Unknown...)
 }
 
@@ -75,6 +82,10 @@ func DecodeEdit(data []byte, name string, offset int64) (*Edit, error) {
 			e.Deletes = append(e.Deletes, p.deleteField(f.Value, e.Seq))
 		case tagRetired:
 			e.Retired = append(e.Retired, p.retiredField(f.Value))
+		case tagKeptLog:
+			e.KeptLogs = append(e.KeptLogs, p.keptLogField(f.Value))
+		case tagDroppedLogs:
+			e.DroppedLogs = p.numberField(f.Value)
 		default:
 			e.Unknown = p.skip(e.Unknown, f)
 		}

@@ -27,9 +27,10 @@ func sampleEdits() []*manifest.Edit {
 	flushed.Values = manifest.Values{Uses: []manifest.Use{{File: 199, Bytes: 9}}, Samples: []manifest.Sample{{Key: []byte("c"), Bytes: 9, Own: 9}}}
 	return []*manifest.Edit{{
 		NextID: 202, Log: 200, Seq: 1100,
-		Added:   []manifest.Addition{{Level: 0, Table: flushed}},
-		Blobs:   []manifest.Blob{blobFile(199)},
-		Deletes: []tombstone.Fragment{fragment("m", "p", 1050)},
+		Added:    []manifest.Addition{{Level: 0, Table: flushed}},
+		Blobs:    []manifest.Blob{blobFile(199)},
+		Deletes:  []tombstone.Fragment{fragment("m", "p", 1050)},
+		KeptLogs: []manifest.KeptLog{{ID: 150, First: 1001, Bytes: 53, Sound: true}}, DroppedLogs: 140,
 	}, {
 		NextID: 203, Log: 200, Seq: 1100,
 		Removed: []manifest.Placement{{Level: 0, ID: 11}, {Level: 6, ID: 3}},
@@ -94,6 +95,7 @@ func TestEditsApplyInOrder(t *testing.T) {
 	want.Levels[6] = want.Levels[6][1:]
 	want.Blobs = append(want.Blobs, blobFile(199))
 	want.Deletes = tombstone.Set{}.With(fragment("n", "p", 1050)).With(fragment("x", "", 1000))
+	want.History.Logs = append(want.History.Logs[1:], sampleEdits()[0].KeptLogs...)
 	want.Unknown = slices.Concat(field(1000, "replaced"), field(1002, "kept"))
 	requireSame(t, want, got)
 }

@@ -31,7 +31,7 @@ type placedTable struct {
 // NewEditor starts from a snapshot, which it does not change.
 func NewEditor(snapshot *Manifest) *Editor {
 	e := &Editor{m: *snapshot, tables: map[uint64]placedTable{}, unknown: groupByTag(snapshot.Unknown)}
-	e.m.Blobs = slices.Clone(snapshot.Blobs)
+	e.m.Blobs, e.m.History.Logs = slices.Clone(snapshot.Blobs), slices.Clip(snapshot.History.Logs)
 	for level, tables := range snapshot.Levels {
 		for i := range slices.Backward(tables) {
 			e.place(level, &tables[i])
@@ -72,6 +72,11 @@ func (e *Editor) Apply(edit *Edit) error {
 	for _, r := range edit.Retired {
 		e.m.Deletes = e.m.Deletes.Without(r)
 	}
+	logs := append(e.m.History.Logs, edit.KeptLogs...)
+	for len(logs) > 0 && logs[0].ID <= edit.DroppedLogs {
+		logs = logs[1:]
+	}
+	e.m.History.Logs = logs
 	maps.Copy(e.unknown, groupByTag(edit.Unknown))
 	return nil
 }

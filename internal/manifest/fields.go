@@ -22,6 +22,11 @@ const (
 	tagRemoved codec.Tag = 7 // only in an edit
 	tagRetired codec.Tag = 9 // only in an edit
 	tagBlob    codec.Tag = 11
+
+	tagEpoch       codec.Tag = 13 // only in a snapshot
+	tagKeptLog     codec.Tag = 15
+	tagDroppedLogs codec.Tag = 17 // only in an edit
+	tagHeirOf      codec.Tag = 19 // only in a snapshot
 )
 
 // The tags of a table's own fields.
@@ -41,6 +46,8 @@ const (
 const (
 	maxNextID = math.MaxInt64
 	maxSeq    = entry.MaxSeq / 2
+	// No sum of sizes overflows.
+	maxFileBytes = 1 << 50
 )
 
 // An encoder appends fields to out.
@@ -97,6 +104,7 @@ func (e *encoder) optionsField(o *Options) {
 		policy = policyTuned
 	}
 	e.uints(uint64(o.MemtableBytes), uint64(o.Codec), policy, math.Float64bits(o.BitsPerKey), uint64(o.PrefixLen), uint64(o.LargeValueBytes))
+	e.uints(uint64(o.KeepChangesBytes))
 	e.endField(tagOptions)
 }
 
@@ -174,6 +182,7 @@ func (p *parser) optionsField(value []byte) *Options {
 	o.BitsPerKey = math.Float64frombits(d.Uint())
 	o.PrefixLen = int(d.AtMost(math.MaxInt32))
 	o.LargeValueBytes = int(d.AtMost(math.MaxInt32))
+	o.KeepChangesBytes = d.Int64()
 	p.finish(d)
 
 	if policy > policyRibbon {

@@ -22,7 +22,7 @@ const NumLevels = 7
 // Manifest is a whole description of a store.
 type Manifest struct {
 	StoreID uint64 // random; it salts the logs and the edits files
-	NextID  uint64 // above the number of every file named here
+	NextID  uint64 // above the number of every file named here; it rises with each edit, and so is the version's number
 	Log     uint64 // the first log that holds writes after Seq; 0 if there is none
 	Seq     uint64 // all writes up to this one are in the tables and Deletes
 	Edits   uint64 // the file of the edits that follow the snapshot; 0 if there is none
@@ -32,6 +32,9 @@ type Manifest struct {
 	Levels  [NumLevels][]Table
 	Blobs   []Blob // by number; some table refers to each
 	Deletes tombstone.Set
+	History History
+	// HeirOf is the store whose archive this one was restored from, or 0.
+	HeirOf uint64
 	// Unknown is the fields of a later release that this one may skip, as they were
 	// stored. Whoever writes the store's next manifest passes them on.
 	Unknown []byte
@@ -49,6 +52,8 @@ type Options struct {
 	PrefixLen     int
 	// LargeValueBytes is the length from which a value goes to a blob file; 0: none does.
 	LargeValueBytes int
+	// KeepChangesBytes is how much of the flushed logs is kept.
+	KeepChangesBytes int64
 }
 
 // Clamped returns the nearest options that this release can write with. A later

@@ -55,7 +55,11 @@ func sampleOfFormat1() *manifest.Manifest {
 func sample() *manifest.Manifest {
 	m := sampleOfFormat1()
 	m.Edits, m.Unknown = 151, slices.Concat(field(1000, "one"), field(1000, "two"), field(1002, "kept"))
-	m.Options = &manifest.Options{MemtableBytes: 1 << 20, Codec: compress.Zstd, BitsPerKey: 9.5, PrefixLen: 39, LargeValueBytes: 40}
+	m.Options = &manifest.Options{MemtableBytes: 1 << 20, Codec: compress.Zstd, BitsPerKey: 9.5, PrefixLen: 39, LargeValueBytes: 40, KeepChangesBytes: 1 << 34}
+	m.HeirOf, m.History = 48, manifest.History{
+		Epochs: manifest.Epochs{{ID: manifest.EmptyEpoch}, {ID: 1<<63 + 49, First: 1}, {ID: 1<<63 + 50, First: 801}},
+		Logs:   []manifest.KeptLog{{ID: 140, First: 700, Bytes: 51}, {ID: 145, First: 801, Bytes: 52, Sound: true}},
+	}
 	m.Blobs = []manifest.Blob{blobFile(4), blobFile(5)}
 	m.Blobs[1].Unknown = field(1000, "of a blob file")
 	m.Levels[6][1].Zstd = true
@@ -122,6 +126,10 @@ func TestNewerAndForeignFilesAreRefused(t *testing.T) {
 
 func TestAnImpossibleStoreIsRefused(t *testing.T) {
 	for what, spoil := range map[string]func(*manifest.Manifest){
+		"epochs out of order":      func(m *manifest.Manifest) { m.History.Epochs[1].First = 900 },
+		"an epoch yet to come":     func(m *manifest.Manifest) { m.History.Epochs[2].First = 1002 },
+		"kept logs out of order":   func(m *manifest.Manifest) { m.History.Logs[0].First = 900 },
+		"a kept log is live":       func(m *manifest.Manifest) { m.History.Logs[1].ID = m.Log },
 		"tables share a key":       func(m *manifest.Manifest) { m.Levels[6][0].Largest = m.Levels[6][1].Smallest },
 		"tables out of order":      func(m *manifest.Manifest) { slices.Reverse(m.Levels[6]) },
 		"bounds out of order":      func(m *manifest.Manifest) { m.Levels[0][0].Largest = nil },

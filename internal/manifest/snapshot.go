@@ -31,6 +31,13 @@ func (m *Manifest) Encode() []byte {
 	for f := range m.Deletes.All() {
 		e.deleteField(f)
 	}
+	for _, epoch := range m.History.Epochs {
+		e.epochField(epoch)
+	}
+	for _, l := range m.History.Logs {
+		e.keptLogField(l)
+	}
+	e.numberField(tagHeirOf, m.HeirOf)
 	return envelope.Seal(nil, append(e.out, m.Unknown...))
 }
 
@@ -79,6 +86,12 @@ func (p *parser) snapshot(body []byte) *Manifest {
 			if !p.malformed {
 				m.Deletes = m.Deletes.With(fragment)
 			}
+		case tagEpoch:
+			m.History.Epochs = append(m.History.Epochs, p.epochField(f.Value))
+		case tagKeptLog:
+			m.History.Logs = append(m.History.Logs, p.keptLogField(f.Value))
+		case tagHeirOf:
+			m.HeirOf = p.numberField(f.Value)
 		default:
 			m.Unknown = p.skip(m.Unknown, f)
 		}

@@ -10,6 +10,9 @@ func (m *Manifest) validate() error {
 	if m.Edits != 0 && m.Edits >= m.NextID {
 		return fmt.Errorf("edits file %d is not below the next file number, %d", m.Edits, m.NextID)
 	}
+	if err := m.History.validate(m); err != nil {
+		return err
+	}
 	seen := map[uint64]bool{}
 	for level, tables := range m.Levels {
 		for i := range tables {

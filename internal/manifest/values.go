@@ -106,13 +106,12 @@ func (v *Values) append(dst []byte) []byte {
 }
 
 func (p *parser) valuesField(value []byte) Values {
-	const maxBytes = 1 << 50 // so that no sum overflows
 	d := &codec.Decoder{Rest: value}
 	v := Values{ShadowedBytes: d.Int64()}
 	var file uint64
 	var unsampled int64
 	for range d.Count(2) {
-		step, used := d.AtMost(maxNextID-file), int64(d.AtMost(uint64(maxBytes-unsampled)))
+		step, used := d.AtMost(maxNextID-file), int64(d.AtMost(uint64(maxFileBytes-unsampled)))
 		if step == 0 || used == 0 {
 			d.Fail()
 		}

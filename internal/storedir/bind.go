@@ -19,12 +19,14 @@ var ErrLost = errors.New("tamis: the store's directory was changed by another pr
 func (d Dir) bind() (*Handle, error) {
 	h := &Handle{Dir: d}
 	h.restricter, _ = d.FS.(vfs.Restricter)
+	h.ranges, _ = d.FS.(vfs.RangeLocker)
 	if binder, ok := d.FS.(vfs.Binder); ok {
 		bound, err := binder.Bind(d.Path)
 		if err != nil {
 			return nil, err
 		}
 		h.FS, h.held, h.onOS = bound, []io.Closer{bound}, true
+		h.ranges, _ = bound.(vfs.RangeLocker)
 		if restricter, ok := bound.(vfs.Restricter); ok {
 			h.restricter = restricter
 		}

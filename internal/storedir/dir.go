@@ -20,6 +20,8 @@ import (
 type Dir struct {
 	FS   vfs.FS
 	Path string
+
+	ranges vfs.RangeLocker // of a Handle whose FS had that ability
 }
 
 // Join returns the path of a file in the directory.
@@ -39,6 +41,16 @@ func (d Dir) EditsPath(id uint64) string { return d.Join(FileName(id, EditsSuffi
 
 // Sync makes the directory's entries survive a power cut.
 func (d Dir) Sync() error { return d.FS.SyncDir(d.Path) }
+
+// SyncFile makes a file that anyone has written survive a power cut.
+func (d Dir) SyncFile(name string) error {
+	file, err := d.FS.Open(d.Join(name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}
 
 // List returns the names of all its files, sorted.
 func (d Dir) List() ([]string, error) { return d.FS.List(d.Path) }

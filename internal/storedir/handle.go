@@ -92,12 +92,12 @@ func (d Dir) tryOpenWriter(mustExist bool) (*Handle, error) {
 	}
 	exists, err = h.holdsStore() // someone else may just have made it
 	if err == nil && !exists {
-		err = h.CreateStore(&manifest.Manifest{NextID: 1}, ManifestTemporaryName)
+		err = h.CreateStore(&manifest.Manifest{NextID: 1}, manifest.EmptyEpoch, ManifestTemporaryName)
 	}
 	return h.closeOnError(err)
 }
 
-// OpenReader is Hold for a directory that must hold a store.
+// OpenReader opens a directory that must hold a store. It holds no file yet.
 func (d Dir) OpenReader() (*Handle, error) {
 	exists, err := d.holdsStore()
 	switch {
@@ -106,7 +106,7 @@ func (d Dir) OpenReader() (*Handle, error) {
 	case !exists:
 		return nil, d.noStore()
 	}
-	return d.Hold()
+	return d.bind()
 }
 
 func (d Dir) noStore() error { return fmt.Errorf("tamis: no store in %s: %w", d.Path, fs.ErrNotExist) }

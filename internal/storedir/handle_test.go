@@ -30,26 +30,6 @@ func TestThereIsOneWriter(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestReadersShowToTheWriter(t *testing.T) {
-	_, d := newStore(t)
-	requirePresent := func(want bool) {
-		present, err := d.ReadersPresent()
-		require.NoError(t, err)
-		require.Equal(t, want, present)
-	}
-	requirePresent(false)
-	hold, err := d.OpenReader()
-	require.NoError(t, err)
-	requirePresent(true)
-	require.NoError(t, hold.Close())
-	requirePresent(false)
-
-	require.NoError(t, d.FS.Remove(d.Join(storedir.ReadersName)))
-	hold, err = d.OpenReader()
-	require.NoError(t, err)
-	require.NoError(t, hold.Close())
-}
-
 func TestARefusedDirectoryIsLeftAlone(t *testing.T) {
 	for name, want := range map[string]error{
 		".hidden": fs.ErrNotExist, "notes.txt": errs.ErrFormat, "000003.edits": errs.ErrFormat, storedir.ManifestName: errs.ErrFormat,
@@ -86,7 +66,7 @@ func TestMakingAStoreSurvivesAFailureAndAPowerCutAnywhere(t *testing.T) {
 			require.NoError(t, err, "failure at %d", failAt)
 			m, err := readWhole(dirOn(image))
 			require.NoError(t, err)
-			require.Equal(t, &manifest.Manifest{StoreID: m.StoreID, NextID: 1}, m)
+			require.Equal(t, &manifest.Manifest{StoreID: m.StoreID, NextID: 1, History: manifest.History{Epochs: manifest.Epochs{{ID: manifest.EmptyEpoch}}}}, m)
 		}
 	}
 }

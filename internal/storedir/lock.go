@@ -3,7 +3,6 @@ package storedir
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -107,49 +106,4 @@ func (d Dir) lockHolder() string {
 		return unsigned
 	}
 	return strings.Trim(fmt.Sprintf("%q", text[:n]), `"`)
-}
-
-// Hold opens a directory for reading, with HoldFiles.
-func (d Dir) Hold() (*Handle, error) {
-	h, err := d.bind()
-	if err != nil {
-		return nil, err
-	}
-	lock, err := h.HoldFiles()
-	if lock != nil {
-		h.held = append(h.held, lock)
-	}
-	return h.closeOnError(err)
-}
-
-// HoldFiles keeps a writer from deleting any of the store's files, until the
-// result is closed. That is nil if no writer has ever opened the store.
-func (d Dir) HoldFiles() (io.Closer, error) {
-	deadline := time.Now().Add(glancePatience)
-	for {
-		lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Shared)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, nil
-		case !errors.Is(err, vfs.ErrLocked):
-			return lock, err
-		case time.Now().After(deadline):
-			return nil, fmt.Errorf("%w: the writer of %s has kept readers out for %v", errs.ErrLocked, d.Path, glancePatience)
-		}
-		time.Sleep(time.Millisecond)
-	}
-}
-
-// ReadersPresent reports whether anyone holds the store's files. If nobody does,
-// the writer may delete those that its manifest had given up before the call:
-// whoever comes later reads a manifest that names none of them.
-func (d Dir) ReadersPresent() (bool, error) {
-	lock, err := d.FS.Lock(d.Join(ReadersName), vfs.Exclusive)
-	if errors.Is(err, vfs.ErrLocked) {
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return false, lock.Close()
 }

@@ -13,7 +13,8 @@ import (
 const (
 	ManifestName = "MANIFEST"
 	LockName     = "LOCK"    // locked by the writer, which also says in it who it is
-	ReadersName  = "READERS" // locked by read-only opens, to hold off deletions
+	ReadersName  = "READERS" // locked by readers that hold all files
+	HoldsName    = "HOLDS"   // locked by readers that hold the files of some versions
 	StatsName    = "STATS"   // the live writer's counters, as JSON
 
 	// UnfinishedName is the first file of a store that is being made. It keeps Open out,
@@ -24,6 +25,9 @@ const (
 	ManifestTemporaryName = "MANIFEST.tmp"
 	StatsTemporaryName    = "STATS.tmp"
 )
+
+// ReaderLocks is the files that readers lock. A writer makes them, since a reader may not.
+var ReaderLocks = []string{ReadersName, HoldsName}
 
 // The endings of numbered files.
 const (
@@ -90,6 +94,6 @@ func LiveLogs(m *manifest.Manifest, names []string) []uint64 {
 func Harmless(name string) bool {
 	return strings.HasPrefix(name, ".") || slices.Contains([]string{
 		"lost+found", "Thumbs.db", "desktop.ini", "System Volume Information", "$RECYCLE.BIN",
-		LockName, ReadersName, ManifestTemporaryName,
+		LockName, ReadersName, HoldsName, ManifestTemporaryName,
 	}, name)
 }

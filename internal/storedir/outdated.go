@@ -50,7 +50,7 @@ func (d Dir) holdsLaterWrites(m *manifest.Manifest, name string) (bool, error) {
 	if id, ok := FileID(name, TableSuffix); ok && id >= m.NextID {
 		return d.tableIsLater(m, id)
 	}
-	if id, ok := FileID(name, LogSuffix); ok {
+	if id, ok := FileID(name, LogSuffix); ok && !m.History.Keeps(id) {
 		return d.logIsLater(m, id)
 	}
 	return false, nil
@@ -70,7 +70,7 @@ func (d Dir) tableIsLater(m *manifest.Manifest, id uint64) (bool, error) {
 }
 
 func (d Dir) logIsLater(m *manifest.Manifest, id uint64) (later bool, err error) {
-	err = d.withLog(FileName(id, LogSuffix), 0, func(r *wal.Reader) error {
+	err = d.withLog(FileName(id, LogSuffix), 0, 0, func(r *wal.Reader) error {
 		// The salt counts too, since a checkpoint's manifest has numbers of its own.
 		flushed := id < m.NextID && r.Header().Salt == m.LogSalt(id)
 		if flushed {

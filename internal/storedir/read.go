@@ -1,16 +1,13 @@
 package storedir
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // Read returns the manifest with its edits applied, and the sorted names of all
@@ -18,85 +15,42 @@ import (
 //
 // The last writer may have died before its last edit was durable. So the next
 // one must write a manifest of its own before it deletes any file.
-func (d Dir) Read() (*manifest.Manifest, []string, error) {
-	m, err := d.ReadManifest()
-	if err != nil {
-		return nil, nil, err
-	}
-	names, err := d.List() // second, so that it has the log that a live writer's manifest names
-	if err != nil {
-		return nil, nil, err
-	}
-	return m, names, d.checkCurrent(m, names)
-}
+func (d Dir) Read() (*manifest.Manifest, []string, error) { return d.Tail().Read() }
 
 // ReadManifest returns the manifest with its edits applied, as it was at some
 // moment during the call. If there is none, the error matches fs.ErrNotExist.
-func (d Dir) ReadManifest() (*manifest.Manifest, error) {
-	snapshot, err := d.ReadSnapshot(ManifestName)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		m, _, err := d.ApplyEdits(snapshot)
-		if !errors.Is(err, fs.ErrNotExist) {
-			return m, err
-		}
-		// The edits file is not made yet, or a live writer has replaced the snapshot and deleted it.
-		again, err := d.ReadSnapshot(ManifestName)
-		if err != nil || again.Edits == snapshot.Edits {
-			return again, err
-		}
-		snapshot = again
-	}
-}
+func (d Dir) ReadManifest() (*manifest.Manifest, error) { return d.Tail().Manifest() }
 
 // ReadSnapshot reads the manifest in the named file, without its edits.
 func (d Dir) ReadSnapshot(name string) (m *manifest.Manifest, err error) {
-	path := d.Join(name)
 	err = d.WithFile(name, func(file io.ReaderAt, size int64) error {
-		if size > maxSnapshotBytes {
-			return fmt.Errorf("%w: %s is too large for a manifest", errs.ErrFormat, path)
-		}
-		data := make([]byte, size)
-		if err := codec.ReadAt(file, path, data, 0); err != nil {
-			return err
-		}
-		m, err = manifest.Decode(data, path)
+		m, err = d.decodeSnapshot(file, name, size)
 		return err
 	})
 	return m, err
 }
 
+func (d Dir) decodeSnapshot(file io.ReaderAt, name string, size int64) (*manifest.Manifest, error) {
+	path := d.Join(name)
+	if size > maxSnapshotBytes {
+		return nil, fmt.Errorf("%w: %s is too large for a manifest", errs.ErrFormat, path)
+	}
+	data := make([]byte, size)
+	if err := codec.ReadAt(file, path, data, 0); err != nil {
+		return nil, err
+	}
+	return manifest.Decode(data, path)
+}
+
 // ApplyEdits returns a snapshot with its edits applied, and how many there were.
 // If the snapshot names an edits file that is not there, the error matches fs.ErrNotExist.
 func (d Dir) ApplyEdits(snapshot *manifest.Manifest) (m *manifest.Manifest, edits int, err error) {
-	if snapshot.Edits == 0 {
-		return snapshot, 0, nil
-	}
-	path := d.EditsPath(snapshot.Edits)
-	editor := manifest.NewEditor(snapshot)
-	err = d.withLog(FileName(snapshot.Edits, EditsSuffix), snapshot.LogSalt(snapshot.Edits), func(r *wal.Reader) error {
-		return eachRecord(r, func(record []byte, offset int64) error {
-			edit, err := manifest.DecodeEdit(record, path, offset)
-			if err != nil {
-				return err
-			}
-			if err := editor.Apply(edit); err != nil {
-				return errs.Corrupt(path, offset, "an edit is impossible: "+err.Error())
-			}
-			edits++
-			return nil
-		})
-	})
+	t := Tail{dir: d, manifest: snapshot}
+	edits, err = t.readEdits()
 	if err != nil {
 		return nil, 0, err
 	}
-	m, err = editor.Result()
-	if err != nil {
-		return nil, 0, errs.Corrupt(path, 0, "the edits lead to an impossible store: "+err.Error())
-	}
-	return m, edits, nil
+	return t.manifest, edits, nil
 }
 
 // RequireFiles reports damage unless the sorted names have all of m's tables and blob files, and its first log.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -13,7 +14,7 @@ import (
 // BadRecord is the damage of a log's record that passes its checksum.
 const BadRecord = "a record is malformed or out of sequence"
 
-// Log is a live log, open for reading.
+// Log is a log that is open for reading.
 type Log struct {
 	*wal.Reader
 	ID   uint64
@@ -24,11 +25,27 @@ type Log struct {
 // the first that a crash cut short. Later ones hold nothing that was promised,
 // unless they show that they were synced. Visit must Replay each log.
 func (d Dir) FollowLogs(m *manifest.Manifest, names []string, visit func(Log) error) error {
+	return d.FollowLogsFrom(Place{}, m, names, visit)
+}
+
+// A Place is the end of a record in a log.
+type Place struct {
+	Log    uint64
+	Offset int64
+}
+
+// FollowLogsFrom is FollowLogs for what comes after a place, to which an earlier call has got in a log that is still live.
+func (d Dir) FollowLogsFrom(from Place, m *manifest.Manifest, names []string, visit func(Log) error) error {
 	var lastID uint64 // of the last log that was visited
 	var lastBytes int64
 	broken := false
-	for i, id := range LiveLogs(m, names) {
-		err := d.withLog(FileName(id, LogSuffix), m.LogSalt(id), func(r *wal.Reader) error {
+	ids := slices.DeleteFunc(LiveLogs(m, names), func(id uint64) bool { return id < from.Log })
+	for i, id := range ids {
+		var offset int64
+		if id == from.Log {
+			offset = from.Offset
+		}
+		err := d.withLog(FileName(id, LogSuffix), m.LogSalt(id), offset, func(r *wal.Reader) error {
 			log := Log{Reader: r, ID: id, Path: d.LogPath(id)}
 			follows := r.Header().Previous == lastID && r.Header().PreviousBytes == lastBytes
 			if i > 0 && !follows {
@@ -46,6 +63,13 @@ func (d Dir) FollowLogs(m *manifest.Manifest, names []string, visit func(Log) er
 		}
 	}
 	return nil
+}
+
+// ReadLog visits one log of m's store.
+func (d Dir) ReadLog(m *manifest.Manifest, id uint64, visit func(Log) error) error {
+	return d.withLog(FileName(id, LogSuffix), m.LogSalt(id), 0, func(r *wal.Reader) error {
+		return visit(Log{Reader: r, ID: id, Path: d.LogPath(id)})
+	})
 }
 
 // Replay passes each record to apply, which reports false for a BadRecord.
@@ -76,15 +100,23 @@ func (l Log) checkAbandoned(lastPath string, lastBytes int64) error {
 	return err
 }
 
-// withLog keeps a file in the log's format open while read runs.
-func (d Dir) withLog(name string, salt uint64, read func(*wal.Reader) error) error {
+// withLog keeps a file in the log's format open while read runs. The reader starts at an earlier one's offset, or 0.
+func (d Dir) withLog(name string, salt uint64, offset int64, read func(*wal.Reader) error) error {
 	return d.WithFile(name, func(file io.ReaderAt, size int64) error {
-		r, err := wal.NewReader(file, d.Join(name), size, salt)
+		r, err := d.NewLogReader(file, name, size, salt)
 		if err != nil {
 			return err
 		}
+		if offset > 0 {
+			r.Follow(offset, size)
+		}
 		return read(r)
 	})
+}
+
+// NewLogReader is wal.NewReader for a file of the directory.
+func (d Dir) NewLogReader(file io.ReaderAt, name string, size int64, salt uint64) (*wal.Reader, error) {
+	return wal.NewReader(file, d.Join(name), size, salt)
 }
 
 // eachRecord visits the records up to the file's end, or its torn tail.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -28,15 +29,29 @@ func (d Dir) WriteManifest(m *manifest.Manifest) (bytes int64, err error) {
 	return d.writeManifestVia(m, ManifestTemporaryName)
 }
 
-// CreateStore is WriteManifest for a new store, by way of a temporary file of
-// that name. It gives m a new StoreID, and no log or edits file.
-func (d Dir) CreateStore(m *manifest.Manifest, temporaryName string) error {
-	if err := d.WriteFile(ReadersName, nil, false); err != nil {
+// CreateStore is WriteManifest for a new store, by way of a temporary file of that name. It
+// gives m a new StoreID, a history that starts with that epoch, and no log or edits file.
+func (d Dir) CreateStore(m *manifest.Manifest, epoch uint64, temporaryName string) error {
+	if err := d.MakeReaderLocks(nil); err != nil {
 		return err
 	}
 	m.StoreID, m.Log, m.Edits = rand.Uint64(), 0, 0
+	m.History = manifest.History{Epochs: manifest.Epochs{{ID: epoch}}}
 	_, err := d.writeManifestVia(m, temporaryName)
 	return err
+}
+
+// MakeReaderLocks makes those of ReaderLocks that are not among the names.
+func (d Dir) MakeReaderLocks(names []string) error {
+	for _, name := range ReaderLocks {
+		if slices.Contains(names, name) {
+			continue
+		}
+		if err := d.WriteFile(name, nil, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d Dir) writeManifestVia(m *manifest.Manifest, temporaryName string) (bytes int64, err error) {

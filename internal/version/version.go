@@ -6,6 +6,7 @@
 package version
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tamisdb/tamis/entry"
@@ -153,7 +154,20 @@ func (v *Version) SizeWithin(r entry.Range) (size Size) {
 	return size
 }
 
-// Manifest lists the version's files and range deletes. It alone visits every table.
+// Tables yields all of them.
+func (v *Version) Tables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for _, run := range v.Runs {
+			for t := range run.Tables(0, run.Len()) {
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Manifest lists the version's files and range deletes.
 func (v *Version) Manifest() *manifest.Manifest {
 	m := &manifest.Manifest{Seq: v.Flushed, Deletes: v.Deletes}
 	for _, run := range v.Runs {

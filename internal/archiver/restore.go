@@ -1,0 +1,66 @@
+package archiver
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tamisdb/tamis/internal/admin"
+	"github.com/tamisdb/tamis/internal/engine"
+	"github.com/tamisdb/tamis/internal/errs"
+)
+
+// Restore makes a store from the last point at or before a time, and returns that point.
+func Restore(ctx context.Context, from Storage, at time.Time, c *engine.Config) (Point, error) {
+	o := objects{from}
+	x, err := o.index(ctx)
+	if err != nil {
+		return Point{}, err
+	}
+	chosen, err := x.choose(at)
+	if err != nil {
+		return Point{}, err
+	}
+	chain, err := x.chain(chosen)
+	if err != nil {
+		return Point{}, err
+	}
+	d, readers := o.download(ctx, slices.Concat(chain[1:], chain[:1]))
+	defer d.Close()
+	changes, base := readers[:len(readers)-1], readers[len(readers)-1]
+	return chosen.point(), admin.RestoreWithChanges(ctx, c, x.latest().store, changes, base)
+}
+
+// Check reads every point, and returns them. It goes on past damage, and stops at any other error.
+func Check(ctx context.Context, from Storage) (points []Point, err error) {
+	o := objects{from}
+	x, err := o.index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(x.points) == 0 {
+		return nil, errNoPoints
+	}
+	var damage []error
+	var streams []*stream
+	for i, p := range x.points {
+		s := p.stream()
+		oldestBase := i == 0 && s.kind == baseKind
+		if x.byID[s.previous] == nil && !oldestBase && s.previous != (pointID{}) {
+			damage = append(damage, missingBefore(s))
+		}
+		streams, points = append(streams, s), append(points, s.point())
+	}
+	d, readers := o.download(ctx, streams)
+	defer d.Close()
+	for _, r := range readers {
+		err := r.Verify(ctx)
+		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
+			return nil, err
+		}
+		damage = append(damage, err)
+		r.Reader.(*partReader).skip()
+	}
+	return points, errors.Join(damage...)
+}

@@ -1,0 +1,20 @@
+// Package bridge gives package archive what lies behind the root package's values, so that the root exports nothing for it.
+package bridge
+
+import "github.com/tamisdb/tamis/internal/engine"
+
+// Root is for *tamis.DB and *tamis.Options, which this package cannot name.
+type Root[DB, Options any] struct {
+	Engine func(DB) *engine.Engine
+	Config func(opts Options, dir string) (engine.Config, error)
+}
+
+var root interface{ isRoot() }
+
+func (Root[DB, Options]) isRoot() {}
+
+// Set is called as the root package starts.
+func Set[DB, Options any](r Root[DB, Options]) { root = r }
+
+// Get returns what was set.
+func Get[DB, Options any]() Root[DB, Options] { return root.(Root[DB, Options]) }
