@@ -14,7 +14,7 @@
 // Start with [Open]. [DB.Put], [DB.Get] and [DB.Iter] do the everyday work,
 // [DB.Apply] and [DB.Update] change several keys at once, and [DB.Stats] and
 // [DB.Explain] show what the filters save. [DB.Bucket] keeps sets of keys apart,
-// and [DB.Add] counts.
+// [DB.Add] counts, and [DB.Changes] tells of each commit. Package archive backs a store up continuously.
 //
 // A [DB] and a [Snapshot] are safe for concurrent use. A [Batch], [Iterator] or
 // [Tx] belongs to one goroutine at a time.

@@ -287,3 +287,29 @@ func ExampleDB_Stats() {
 	fmt.Printf("%d lookups, %d reads saved, %d made\n", s.Gets, s.Filter.Skips, s.BlockReads)
 	// Output: 3 lookups, 2 reads saved, 1 made
 }
+
+func ExampleDB_Changes() {
+	db := inMemory("order/1", "user/ada", "order/2")
+	defer db.Close()
+	if err := db.Delete([]byte("order/1")); err != nil {
+		log.Fatal(err)
+	}
+
+	var position tamis.Position // the start; save a later one, and resume from there
+	for change, err := range db.Changes(context.Background(), tamis.Prefix([]byte("order/")), position) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		for op := range change.Batch.All() {
+			if op.Kind == tamis.OpDelete {
+				fmt.Printf("%s is gone\n", op.Key)
+				return
+			}
+			fmt.Printf("%s is %s\n", op.Key, op.Value)
+		}
+	}
+	// Output:
+	// order/1 is 0
+	// order/2 is 2
+	// order/1 is gone
+}

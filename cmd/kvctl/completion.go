@@ -42,7 +42,7 @@ func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, c
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	switch strings.Trim(names[min(len(args), len(names)-1)], "[].") {
-	case "DIR", "NEWDIR":
+	case "DIR", "NEWDIR", "ARCHIVE":
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case "KEY":
 		if cmd.Flags().Changed("bucket") { // the store's own keys would be wrong there

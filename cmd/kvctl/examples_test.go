@@ -31,7 +31,7 @@ var (
 	prompt       = regexp.MustCompile(`(?m)^\$ `)
 	// varying is what depends on the machine or on tuning: times, sizes, rates and
 	// the counts that follow from them, and the padding around these.
-	varying = regexp.MustCompile(` +[0-9.]+([nµm]?s| KiB| cache hits)\b| +[0-9.]+%( +[0-9]+,[0-9]+)?| +`)
+	varying = regexp.MustCompile(` +[0-9.]+([nµm]?s| B| KiB| cache hits)\b| +[0-9.]+%( +[0-9]+,[0-9]+)?| +`)
 )
 
 // TestTheManual runs the manual's examples in order, and compares what they print.
@@ -75,7 +75,7 @@ func TestTheHelpsExamples(t *testing.T) {
 		require.Equal(t, statusDone, status, out)
 	}
 	for _, cmd := range allCommands()[0].Commands() {
-		if cmd.GroupID == commandGroups[len(commandGroups)-1].title { // these take long, and have their own tests
+		if cmd.GroupID == commandGroups[len(commandGroups)-1].title || cmd.Name() == "watch" { // these take long, and have their own tests
 			continue
 		}
 		dir := filepath.Join(t.TempDir(), "files")

@@ -105,6 +105,36 @@ func (l *lifetime) options() []tamis.WriteOption {
 	return []tamis.WriteOption{tamis.TTL(time.Duration(*l))}
 }
 
+// moment is the value of a flag that takes a point in time.
+type moment time.Time
+
+const momentForms = ": RFC 3339, a local 'YYYY-MM-DD hh:mm[:ss]', or how long ago, as in 90m or 7d"
+
+func (m *moment) Type() string { return "TIME" }
+
+func (m *moment) String() string {
+	if time.Time(*m).IsZero() {
+		return ""
+	}
+	return time.Time(*m).Format(time.RFC3339Nano)
+}
+
+func (m *moment) Set(text string) error {
+	var ago lifetime
+	if ago.Set(text) == nil {
+		*m = moment(time.Now().Add(-time.Duration(ago)))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local)
+		if err == nil && !t.IsZero() {
+			*m = moment(t)
+			return nil
+		}
+	}
+	return errors.New("it must be a time" + momentForms)
+}
+
 // choice is the value of a flag that takes one of a few words.
 type choice[T ~string] struct {
 	value *T

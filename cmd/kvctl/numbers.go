@@ -70,6 +70,16 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
+// sizeOrNone is a byteSize that may be 0.
+type sizeOrNone struct{ byteSize }
+
+func (s *sizeOrNone) Set(text string) error {
+	if text == "0" {
+		return nil
+	}
+	return s.byteSize.Set(text)
+}
+
 // chance is a flag such as 0.01 or 1%.
 type chance float64
 

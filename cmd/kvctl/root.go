@@ -19,13 +19,13 @@ var commandGroups = []struct {
 	commands []func(*console) *cobra.Command
 }{
 	{"Keys and values", []func(*console) *cobra.Command{
-		newPut, newGet, newAdd, newDelete, newScan, newBuckets, newImport, newExport,
+		newPut, newGet, newAdd, newDelete, newScan, newBuckets, newImport, newExport, newWatch,
 	}},
 	{"Seeing inside", []func(*console) *cobra.Command{
 		newStats, newExplain, newInspect,
 	}},
 	{"Upkeep", []func(*console) *cobra.Command{
-		newCheck, newRepair, newCompact, newCheckpoint, newBackup, newRestore,
+		newCheck, newRepair, newCompact, newCheckpoint, newBackup, newRestore, newArchive,
 	}},
 	{"Filters and measurements", []func(*console) *cobra.Command{
 		newDemo,

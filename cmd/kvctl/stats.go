@@ -128,13 +128,14 @@ func (r *statsReport) takeWritersCounters(dir string) error {
 	}
 	live.Levels, live.Filter, live.RangeDeletes = r.Levels, withCounters(r.Filter, live.Filter), r.RangeDeletes
 	live.Blobs.Files, live.Blobs.Bytes, live.Blobs.DeadBytes = r.Blobs.Files, r.Blobs.Bytes, r.Blobs.DeadBytes
+	live.HistoryBytes = r.HistoryBytes
 	live.DiskBytes = r.DiskBytes + live.Readers.ObsoleteBytes
 	*r = statsReport{countersOfWriter, max(time.Since(info.ModTime()), 0), true, live}
 	return nil
 }
 
 func (c *console) printStats(r *statsReport) {
-	logBytes, tables := r.DiskBytes-r.Readers.ObsoleteBytes-r.Blobs.Bytes, 0
+	logBytes, tables := r.DiskBytes-r.Readers.ObsoleteBytes-r.Blobs.Bytes-r.HistoryBytes, 0
 	for _, level := range r.Levels {
 		logBytes, tables = logBytes-level.Bytes, tables+level.Tables
 	}
@@ -149,6 +150,9 @@ func (c *console) printStats(r *statsReport) {
 	facts := [][]string{{"On disk", fmt.Sprintf("%s, of which %s is the log", formatBytes(r.DiskBytes), formatBytes(logBytes))}}
 	if b := r.Blobs; b.Files > 0 {
 		facts = append(facts, []string{"Large values", fmt.Sprintf("%s in %s, of which about %s is dead", formatBytes(b.Bytes), counted(b.Files, "blob file"), formatBytes(b.DeadBytes))})
+	}
+	if r.HistoryBytes > 0 {
+		facts = append(facts, []string{"History", formatBytes(r.HistoryBytes) + " of flushed logs"})
 	}
 	if r.RangeDeletes > 0 {
 		facts = append(facts, []string{"Range deletes", formatCount(r.RangeDeletes) + " still to be applied"})
@@ -187,6 +191,9 @@ func (c *console) writerFacts(s *tamis.Stats) [][]string {
 	if readers.Snapshots+readers.Iterators > 0 {
 		facts = append(facts, []string{"Readers", fmt.Sprintf("%s and %s, the oldest open for %s; they pin %s", counted(readers.Snapshots, "snapshot"),
 			counted(readers.Iterators, "iterator"), formatDuration(readers.Oldest), formatBytes(readers.MemtableBytes+readers.ObsoleteBytes))})
+	}
+	if readers.Snapshots+readers.Iterators == 0 && readers.ObsoleteBytes > 0 {
+		facts = append(facts, []string{"Readers", "listeners and other processes hold " + formatBytes(readers.ObsoleteBytes)})
 	}
 	if s.LastError != "" {
 		facts = append(facts, []string{"Last error", s.LastErrorTime.Format(time.DateTime) + " " + c.paint(red, escape([]byte(s.LastError)))})

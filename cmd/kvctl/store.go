@@ -57,11 +57,12 @@ func advise(dir string, err error) error {
 	switch {
 	case errors.Is(err, tamis.ErrLocked):
 		holder := strings.TrimSuffix(err.Error(), "; a read-only open still works")
-		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, explain, inspect,\ncheck, checkpoint and backup. To wait for the writer, give --wait 10s", holder)
+		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, explain, inspect,\ncheck, checkpoint, backup, watch and archive. To wait for the writer, give --wait 10s", holder)
 	case errors.Is(err, tamis.ErrFormat):
 		if _, statErr := os.Stat(filepath.Join(dir, storedir.UnfinishedName)); statErr == nil {
 			return fmt.Errorf("%w\nIf the command that was making it has ended, running it again replaces these files", err)
 		}
+	case errors.Is(err, tamis.ErrTooOld): // damage to old history needs no repair
 	case errors.Is(err, tamis.ErrCorrupt):
 		return fmt.Errorf("%w\n%s", err, repairAdvice(dir))
 	}

@@ -33,6 +33,7 @@ type writerOptions struct {
 	bitsPerKey          float64
 	prefixLen           int
 	policy, compression string
+	keepChanges         sizeOrNone
 }
 
 func writerFlags(cmd *cobra.Command) *writerOptions {
@@ -41,6 +42,7 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 	cmd.Flags().Var(whole[int]{&w.prefixLen, batch.MaxKeyBytes}, "prefix-len", "filter the keys' first `N` bytes too (default: the store's, or 0)")
 	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off", "ribbon")
 	choiceFlag(cmd, &w.compression, "compression", "for new files, in place of the store's own", "snappy", "none", "zstd")
+	cmd.Flags().Var(&w.keepChanges, "keep-changes", "keep this much history for watch and archive, as in 1GiB, or 0 (default: the store's)")
 	return w
 }
 
@@ -109,6 +111,9 @@ func (w *writerOptions) apply(opts *tamis.Options) {
 	}
 	if changed("compression") {
 		opts.Compression = compressions[w.compression]
+	}
+	if changed("keep-changes") {
+		opts.KeepChangesBytes = int64(w.keepChanges.byteSize)
 	}
 	filter.BitsPerKey = cmp.Or(filter.BitsPerKey, defaultBitsPerKey)
 }

@@ -21,15 +21,17 @@ import (
 
 // reports is what each command's --json prints.
 var reports = map[string]reflect.Type{
-	"kvctl stats":       reflect.TypeFor[statsReport](),
-	"kvctl explain":     reflect.TypeFor[explainReport](),
-	"kvctl buckets":     reflect.TypeFor[bucketsReport](),
-	"kvctl inspect":     reflect.TypeFor[admin.FileReport](),
-	"kvctl check":       reflect.TypeFor[checkReport](),
-	"kvctl repair":      reflect.TypeFor[admin.RepairReport](),
-	"kvctl bench":       reflect.TypeFor[benchReport](),
-	"kvctl filter size": reflect.TypeFor[sizeReport](),
-	"kvctl filter info": reflect.TypeFor[bloom.Info](),
+	"kvctl stats":        reflect.TypeFor[statsReport](),
+	"kvctl explain":      reflect.TypeFor[explainReport](),
+	"kvctl buckets":      reflect.TypeFor[bucketsReport](),
+	"kvctl inspect":      reflect.TypeFor[admin.FileReport](),
+	"kvctl check":        reflect.TypeFor[checkReport](),
+	"kvctl repair":       reflect.TypeFor[admin.RepairReport](),
+	"kvctl archive save": reflect.TypeFor[pointReport](),
+	"kvctl archive list": reflect.TypeFor[pointsReport](),
+	"kvctl bench":        reflect.TypeFor[benchReport](),
+	"kvctl filter size":  reflect.TypeFor[sizeReport](),
+	"kvctl filter info":  reflect.TypeFor[bloom.Info](),
 }
 
 func allCommands() []*cobra.Command {

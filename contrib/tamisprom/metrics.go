@@ -56,6 +56,8 @@ var metrics = []metric{
 		func(s *tamis.Stats) float64 { return float64(s.Blobs.DeadBytes) }),
 	single(counter, "blob_written_bytes_total", "The part of background_written_bytes_total that went to blob files.",
 		func(s *tamis.Stats) float64 { return float64(s.Blobs.WrittenBytes) }),
+	single(gauge, "history_size_bytes", "Size of the flushed logs that are kept for the change feed.",
+		func(s *tamis.Stats) float64 { return float64(s.HistoryBytes) }),
 	single(gauge, "disk_usage_bytes", "Size of the logs and of all tables and blob files, live or obsolete.",
 		func(s *tamis.Stats) float64 { return float64(s.DiskBytes) }),
 	single(gauge, "pending_range_deletes", "Pieces of range deletes that are still to be applied to some data.",

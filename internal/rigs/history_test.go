@@ -49,6 +49,8 @@ type history struct {
 	written  counts // these must survive the death of the process
 	synced   counts // and these a power cut
 	last     checkpoint
+	heard    counts // the versions that a listener has seen, which must survive a power cut too
+	replica  *replica
 }
 
 // A checkpoint must hold these commits once it is done, and until then may be absent.
@@ -103,11 +105,14 @@ type promise struct {
 	begun           counts // of versions
 	written, synced counts
 	checkpoint      checkpoint
+	heard           counts
+	replica         *replica // nil if nobody has listened
+	resumable       bool     // all history since the replica has been kept
 }
 
 // promise is called under mu, or when the writers have ended.
 func (h *history) promise() promise {
-	p := promise{history: h, written: h.written, synced: h.synced, checkpoint: h.last}
+	p := promise{history: h, written: h.written, synced: h.synced, checkpoint: h.last, heard: h.heard, replica: h.replica}
 	for lane := range h.versions {
 		p.begun[lane] = len(h.versions[lane])
 	}
@@ -121,8 +126,10 @@ func (p promise) keptBy(found [lanes]contents) error {
 	var oldest, newest [lanes]*version
 	for lane := range found {
 		versions := p.history.versions[lane][:p.begun[lane]]
+		heard := false
 		for i := range versions {
 			if v := &versions[i]; maps.Equal(v.contents, found[lane]) {
+				heard = i >= p.heard[lane]
 				if newest[lane] = v; oldest[lane] == nil {
 					oldest[lane] = v
 				}
@@ -130,6 +137,9 @@ func (p promise) keptBy(found [lanes]contents) error {
 		}
 		if newest[lane] == nil {
 			return fmt.Errorf("lane %d holds what no prefix of its commits gives; against the last: %s", lane, difference(versions[len(versions)-1].contents, found[lane]))
+		}
+		if !heard {
+			return fmt.Errorf("lane %d lacks a commit that a listener has seen", lane)
 		}
 		if newest[lane].acked < p.written[lane] {
 			return fmt.Errorf("lane %d holds %d commits, and %d were promised", lane, newest[lane].acked, p.written[lane])

@@ -63,6 +63,7 @@ type life struct {
 func (l *life) live() ([]crash, error) {
 	l.rng, l.disk = newRand(l.seed, 100), l.from.disk.Kill()
 	l.opts = l.shape.options(l.rng)
+	l.opts.KeepChangesBytes = pick[int64](newRand(l.seed, 101), 0, 8<<10, allHistory, allHistory)
 	if l.fault != nil { // the same workload, with crashes at other moments
 		l.rng = newRand(l.seed, uint64(l.fault.skip)<<8|uint64(l.fault.kind))
 	}
@@ -103,12 +104,14 @@ func (l *life) openAndWork() error {
 	l.history = h
 	l.mu.Unlock()
 
+	stopListener := l.startListener(db, found)
 	err = l.work(db)
 	if err == nil && l.fault != nil && !l.fault.outlastsClose {
 		err = l.verifyResumption(db)
 	}
 	closed := h.begin(0, step{kind: syncStep, durability: tamis.Synced})
 	closeErr := db.Close()
+	err = errors.Join(err, stopListener())
 	if closeErr == nil || strings.Contains(closeErr.Error(), "all writes are safe") {
 		closed()
 	}
@@ -127,6 +130,9 @@ func (l *life) open() (*tamis.DB, [lanes]contents, error) {
 	if err == nil {
 		err = l.from.keptBy(found)
 	}
+	if err == nil {
+		err = l.verifyReplica(db, found)
+	}
 	if err != nil {
 		_ = db.Close() // the first error says more
 	}
@@ -138,7 +144,7 @@ func (l *life) verifyCheckpoint() error {
 	if c.dir == "" {
 		return nil
 	}
-	p.written = c.holds
+	p.written, p.heard = c.holds, counts{}
 	_, err := verifyStore(c.dir, tamis.Options{FS: l.disk, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes}, p)
 	if err == nil || !c.done && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, tamis.ErrFormat)) {
 		return nil
@@ -275,7 +281,9 @@ func (l *life) crashNow(moment string, kinds ...crashKind) {
 		l.history.mu.Lock() // no commit begins, or is recorded, until the disk is copied
 		defer l.history.mu.Unlock()
 		p = l.history.promise()
+		p.resumable = true
 	}
+	p.resumable = p.resumable && l.keepsHistory()
 	for _, kind := range kinds {
 		c := crash{promise: p, story: fmt.Sprintf("%s%s,\nthen %s before %s", l.from.story, l.fault, kind, moment)}
 		switch kind {

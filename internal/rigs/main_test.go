@@ -22,7 +22,7 @@ var (
 	started = time.Now()
 	cores   = runtime.GOMAXPROCS(0)
 	// A crash counts once the store that it left has been opened and verified.
-	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs atomic.Int64 }
+	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs, changes, resumptions atomic.Int64 }
 )
 
 var moreSeeds = flag.Bool("more-seeds", false, "run each rig's other fixed seeds, in the place of its first")
@@ -54,9 +54,9 @@ func TestMain(m *testing.M) {
 }
 
 func progress() string {
-	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips, %d meddlings in %v; %d struck a half-landed job",
+	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips, %d meddlings in %v; %d struck a half-landed job; listeners got %d changes, and resumed %d times",
 		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(), totals.meddlings.Load(),
-		time.Since(started).Round(time.Second), totals.amidJobs.Load())
+		time.Since(started).Round(time.Second), totals.amidJobs.Load(), totals.changes.Load(), totals.resumptions.Load())
 }
 
 func newRand(seed, stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }

@@ -73,7 +73,7 @@ func meddlings() []meddling {
 		{"delete the logs", mayRefuse, func(s *site) error { return removeMatches(s.dir, "*"+storedir.LogSuffix) }},
 		{"delete the manifest", mayRefuse, func(s *site) error { return removeMatches(s.dir, storedir.ManifestName) }},
 	}
-	for _, name := range []string{storedir.LockName, storedir.ReadersName, storedir.StatsName, storedir.StatsTemporaryName} {
+	for _, name := range []string{storedir.LockName, storedir.ReadersName, storedir.HoldsName, storedir.StatsName, storedir.StatsTemporaryName} {
 		all = append(all,
 			meddling{"delete " + name, carriesOn, func(s *site) error { return removeMatches(s.dir, name) }},
 			meddling{"rename " + name, carriesOn, func(s *site) error {

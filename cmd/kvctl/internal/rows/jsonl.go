@@ -31,12 +31,16 @@ const (
 )
 
 func appendJSONRow(dst []byte, row Row) []byte {
-	dst = appendField(append(dst, '{'), keyField, row.Key, maxKeyStringBytes)
-	dst = appendField(append(dst, ','), valueField, row.Value, maxValueStringBytes)
-	if !row.Expiry.IsZero() {
-		dst = append(row.Expiry.UTC().AppendFormat(append(dst, `,"`+expiryField+`":"`...), time.RFC3339Nano), '"')
+	return append(appendRowFields(append(dst, '{'), row.Key, row.Value, row.Expiry), "}\n"...)
+}
+
+func appendRowFields(dst, key, value []byte, expiry time.Time) []byte {
+	dst = appendField(dst, keyField, key, maxKeyStringBytes)
+	dst = appendField(append(dst, ','), valueField, value, maxValueStringBytes)
+	if !expiry.IsZero() {
+		dst = append(expiry.UTC().AppendFormat(append(dst, `,"`+expiryField+`":"`...), time.RFC3339Nano), '"')
 	}
-	return append(dst, "}\n"...)
+	return dst
 }
 
 func appendField(dst []byte, name string, b []byte, maxStringBytes int) []byte {

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/rows"
+)
+
+// refreshTime is how often watch lets go of the files that the writer has replaced.
+const refreshTime = 10 * time.Second
+
+func newWatch(con *console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "watch DIR",
+		Short: "Print the changes as they are committed",
+		Long: `Print each write as a JSON line, once no crash can take it back, until Ctrl-C.
+"op" is put, delete or delete_range, or none while only other keys change.
+
+To go on later, give the last line's "position" to --after. That never skips a
+write, but may repeat a few. The position 0 is the start of the store.
+
+The store must keep history: its program sets KeepChangesBytes, or give
+--keep-changes to kvctl compact.`,
+		Example: `  kvctl watch store --prefix user:
+  kvctl watch store --after 0 --limit 10`,
+		Args: argsOfUse,
+	}
+	bounds, flags := rangeFlags(cmd), cmd.Flags()
+	after := flags.String("after", "", "start after `POSITION`, and not now")
+	w := watcher{con: con}
+	flags.Var(&w.limit, "limit", "stop after `N` writes")
+	names, n := bucketFlag(cmd), notationFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var bucketErr error
+		w.in, bucketErr = names.parse(*n)
+		r, rangeErr := bounds.parse(*n)
+		if err := cmp.Or(bucketErr, rangeErr); err != nil {
+			return err
+		}
+		if flags.Changed("after") {
+			if err := w.position.UnmarshalText([]byte(*after)); err != nil {
+				return fmt.Errorf("--after: %w; give one that watch has printed, or 0", err)
+			}
+		}
+		err := withReader(args[0], func(db *tamis.DB) error {
+			if !flags.Changed("after") {
+				w.position = positionOf(db)
+			}
+			warnWithoutHistory(con, args[0], "its next write will end this command")
+			return w.run(cmd.Context(), db, w.in.keys(r))
+		})
+		if errors.Is(err, errInterrupted) {
+			return nil
+		}
+		return err
+	}
+	return cmd
+}
+
+func positionOf(db *tamis.DB) tamis.Position {
+	s := db.Snapshot()
+	defer s.Close()
+	return s.Position()
+}
+
+func warnWithoutHistory(con *console, dir, consequence string) {
+	if optionsOf(dir).KeepChangesBytes == 0 {
+		con.warnf("%s keeps no history, so %s. Set KeepChangesBytes in its program, or run: kvctl compact %s --keep-changes 1GiB", dir, consequence, dir)
+	}
+}
+
+type watcher struct {
+	con      *console
+	in       scope
+	limit    quantity
+	count    quantity
+	position tamis.Position
+	line     []byte
+}
+
+func (w *watcher) run(ctx context.Context, db *tamis.DB, r tamis.Range) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var refreshing sync.WaitGroup
+	defer refreshing.Wait()
+	defer cancel(nil)
+	refreshing.Go(func() { cancel(keepRefreshing(ctx, db)) })
+	for change, err := range db.Changes(ctx, r, w.position) {
+		if err != nil {
+			return err
+		}
+		w.print(change)
+		if err := w.con.out.Flush(); err != nil || w.done() {
+			return err
+		}
+	}
+	return nil
+}
+
+func keepRefreshing(ctx context.Context, db *tamis.DB) (err error) {
+	for err == nil {
+		select {
+		case <-time.After(refreshTime):
+			err = db.Refresh()
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	return err
+}
+
+func (w *watcher) done() bool { return w.limit > 0 && w.count == w.limit }
+
+// print gives the change's position only to its last line, since no position lies inside it.
+func (w *watcher) print(change tamis.Change) {
+	left := change.Batch.Len()
+	if left == 0 {
+		w.position = change.Position
+		w.printLine(nil)
+	}
+	for op := range change.Batch.All() {
+		left--
+		if left == 0 {
+			w.position = change.Position
+		}
+		w.printLine(w.inScope(op))
+		w.count++
+		if w.done() {
+			return
+		}
+	}
+}
+
+func (w *watcher) printLine(op *tamis.Op) {
+	w.line = rows.AppendChange(w.line[:0], op, w.position)
+	_, _ = w.con.out.Write(w.line) // out keeps the error for Flush
+}
+
+// inScope takes the bucket's name off the keys. A range that ends past the bucket is open.
+func (w *watcher) inScope(op tamis.Op) *tamis.Op {
+	prefix := w.in.prefix
+	op.Key, op.Range.Start = bytes.TrimPrefix(op.Key, prefix), bytes.TrimPrefix(op.Range.Start, prefix)
+	end, inside := bytes.CutPrefix(op.Range.End, prefix)
+	op.Range.End = nil
+	if inside {
+		op.Range.End = end
+	}
+	return &op
+}
