@@ -30,7 +30,7 @@ func (db *DB) Backup(ctx context.Context, w io.Writer) error {
 }
 
 // Backup writes the snapshot's keys, values and expiries to w, as one stream
-// with checksums. It takes little memory, and leaves the block cache as it is.
+// with checksums, which is encrypted if the store has a Keyring. It takes little memory, and leaves the block cache as it is.
 // It neither syncs nor closes w.
 func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error {
 	if w == nil {
@@ -47,7 +47,8 @@ func (db *DB) Check(ctx context.Context) error { return admin.Check(ctx, db.engi
 
 // Restore makes a new store in dir from what Backup wrote, with the filters,
 // compression and memory of opts, which may be nil. A stream that is cut, damaged
-// or followed by other bytes gives ErrCorrupt, and one of another kind ErrFormat.
+// or followed by other bytes gives ErrCorrupt, one of another kind ErrFormat, and an encrypted
+// one ErrKey unless opts has its key. The new store is encrypted if opts has a Keyring.
 //
 // Dir must be missing or empty; otherwise the error matches ErrInvalid and
 // fs.ErrExist. The store is made whole and durable, or not at all. What a crash

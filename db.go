@@ -23,7 +23,7 @@ type DB struct {
 // there is none, it creates one, with dir and its parents. A nil opts gives the defaults.
 //
 // It returns ErrLocked if the store stays open for writing elsewhere for LockTimeout,
-// unless opts say ReadOnly; ErrFormat if dir holds something else; and ErrCorrupt if
+// unless opts say ReadOnly; ErrFormat if dir holds something else; ErrKey if a key is missing; and ErrCorrupt if
 // the manifest or a log is damaged. In each of these cases it changes no data. It
 // does not read whole tables: [DB.Check] does.
 func Open(dir string, opts *Options) (*DB, error) {

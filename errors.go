@@ -25,4 +25,6 @@ var (
 	// ErrTooOld means a Position that the kept history no longer reaches, or that is not
 	// from this store's history. Start again from a snapshot.
 	ErrTooOld = errs.ErrTooOld
+	// ErrKey means that a store or backup is encrypted, and that none of the Keyring's keys opens it, or a part of it.
+	ErrKey = errs.ErrKey
 )

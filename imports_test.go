@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/commit", "internal/manifest"},
 	{"internal/merge", "internal/batch"},
 	{"memtable", "sstable", "wal", "internal/blob", "internal/gaps"},
-	{"sstable/internal/block", "internal/bucket", "internal/cache", "internal/tombstone", "internal/filepool"},
+	{"sstable/internal/block", "internal/bucket", "internal/cache", "internal/tombstone", "internal/filepool", "internal/seal"},
 	{"internal/keys", "internal/codec", "internal/compress", "internal/ribbon", "internal/streak"},
 	{"bloom", "vfs", "entry", "internal/errs"},
 	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor"},

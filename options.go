@@ -62,6 +62,10 @@ type Options struct {
 	// other processes. It counts the logs as they are on disk, and may be passed by one log. With it,
 	// each write is synced within 100 ms. By default none is kept, and Open drops what there was.
 	KeepChangesBytes int64
+	// Keyring encrypts and authenticates all that the store writes, backups and archives included.
+	// From then on the store opens only with its keys, and else gives ErrKey. What was written
+	// plain, or under a key that is no longer the first, follows as it is rewritten, or at once with Compact.
+	Keyring *Keyring
 }
 
 // FilterOptions configures the filters. A change applies to each table as it is next rewritten.
@@ -156,7 +160,7 @@ func (opts *Options) config(dir string) (c engine.Config, err error) {
 			BitsPerKey: o.Filter.BitsPerKey, PrefixLen: o.Filter.PrefixLen,
 			TunedFilters: o.Filter.Policy == FilterTuned || ribbon, RibbonFilters: ribbon,
 		},
-		Dir: filepath.Clean(dir), FS: o.FS, Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		Dir: filepath.Clean(dir), FS: o.FS, Keys: o.Keyring.keys(), Logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		MemoryBytes: o.MemoryBytes, MaxOpenFiles: o.MaxOpenFiles,
 		ReadOnly: o.ReadOnly, MustExist: o.MustExist, LockTimeout: o.LockTimeout,
 		Report: func(raw engine.Stats) ([]byte, error) { return json.Marshal(statsOf(&raw)) },
@@ -177,6 +181,8 @@ func (o *Options) fault() string {
 		return fmt.Sprintf("LockTimeout is %v; it must not be negative", o.LockTimeout)
 	case o.KeepChangesBytes < 0:
 		return fmt.Sprintf("KeepChangesBytes is %d; it must not be negative", o.KeepChangesBytes)
+	case o.Keyring != nil && o.Keyring.ring == nil:
+		return "Keyring has no key; make it with NewKeyring"
 	case !o.Durability.valid():
 		return fmt.Sprintf("Durability is %d; it must be Synced, Written or Buffered", o.Durability)
 	case o.Compression < Snappy || o.Compression > Zstd:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/admin"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -45,7 +46,7 @@ func TestEveryWayToTheLastLevelBuildsRibbons(t *testing.T) {
 			db := openStoreAt(t, "old", opts)
 			putNumbered(t, db, keys, scatteredKey, 10)
 			require.NoError(t, db.Close())
-			require.NoError(t, errorOf(admin.Repair(t.Context(), opts.FS, "old", storeDir)))
+			require.NoError(t, errorOf(admin.Repair(t.Context(), storedir.Dir{FS: opts.FS, Path: "old"}, storeDir)))
 		},
 		"Load": func(opts tamis.Options) {
 			require.NoError(t, tamis.Load(t.Context(), storeDir, &opts, func(put func(key, value []byte, opts ...tamis.WriteOption) error) error {

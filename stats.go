@@ -39,6 +39,17 @@ type Stats struct {
 	Blobs BlobStats `json:"blobs"`
 	// HistoryBytes is the flushed logs that Options.KeepChangesBytes keeps. It is a part of DiskBytes.
 	HistoryBytes int64 `json:"history_bytes"`
+
+	Encryption EncryptionStats `json:"encryption"`
+}
+
+// EncryptionStats tells how far a store is under the first key of its Keyring. Without one, it is zero.
+type EncryptionStats struct {
+	// Encrypted says that the store opens only with a key.
+	Encrypted bool `json:"encrypted"`
+	// These count tables, blob files and logs, the kept ones too. Compact brings all but those under the first key.
+	PlainBytes  int64 `json:"plain_bytes"`
+	OldKeyBytes int64 `json:"old_key_bytes"`
 }
 
 // BlobStats describes the blob files, which hold the large values.
@@ -140,7 +151,7 @@ func statsOf(raw *engine.Stats) Stats {
 		Gets: raw.Gets, BlockReads: raw.BlockReads, CacheHits: raw.CacheHits, PrefixSkips: raw.PrefixSkips,
 		DiskBytes: raw.LiveLogBytes + raw.HistoryBytes + raw.ObsoleteBytes + raw.Blobs.Bytes, HistoryBytes: raw.HistoryBytes,
 		RangeDeletes: raw.RangeDeletes, PendingCompactionBytes: raw.PendingBytes,
-		Writes: writeStatsOf(raw),
+		Writes: writeStatsOf(raw), Encryption: EncryptionStats(raw.Encryption),
 		Stalls: StallStats{
 			Stall(raw.MemtableSlowdowns), Stall(raw.MemtableStops), Stall(raw.CompactionSlowdowns), Stall(raw.CompactionStops),
 			Stall(raw.ReservationWaits),

@@ -180,7 +180,7 @@ func TestFailedUploadsLeaveEarlierPointsWhole(t *testing.T) {
 				require.False(t, save(t, db, to).Full)
 				failures.Store(0)
 				requireRestores(t, to, latest, contentsOf(t, db))
-				_, err = archiver.Check(t.Context(), to)
+				_, err = archiver.Check(t.Context(), to, nil)
 				require.NoError(t, err)
 			})
 		}
@@ -217,7 +217,7 @@ func TestAMissingOrDamagedObjectIsNamed(t *testing.T) {
 					continue
 				}
 				_, restoreErr := restore(t, from, latest)
-				_, checkErr := archiver.Check(t.Context(), from)
+				_, checkErr := archiver.Check(t.Context(), from, nil)
 				for _, err := range []error{restoreErr, checkErr} {
 					require.ErrorIs(t, err, tamis.ErrCorrupt, "%s is %s", name, how)
 					require.ErrorContains(t, err, says, how)
@@ -329,7 +329,7 @@ func TestPruneKeepsWhatLaterTimesNeed(t *testing.T) {
 			require.Len(t, s.names(), 1+len(points)-i/3*3)
 			requireRestores(t, s, before, states[i])
 			requireRestores(t, s, latest, states[8])
-			_, err := archiver.Check(t.Context(), s)
+			_, err := archiver.Check(t.Context(), s, nil)
 			require.NoError(t, err)
 		}
 

@@ -115,7 +115,7 @@ func TestFollowPrunes(t *testing.T) {
 			require.True(t, i < 20 || time.Since(points[0].Time) >= keep)
 		}
 		require.ErrorIs(t, f.stop(), context.Canceled)
-		_, err := archiver.Check(t.Context(), to)
+		_, err := archiver.Check(t.Context(), to, nil)
 		require.NoError(t, err)
 		requireRestores(t, to, latest, contentsOf(t, db))
 	})

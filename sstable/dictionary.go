@@ -72,7 +72,7 @@ func (s *sample) trial(encoder *zstdPacker) (rawBytes, packedBytes int64) {
 	return rawBytes, packedBytes
 }
 
-// choose returns how to compress a table's blocks, and its stored dictionary if that pays. Whole says that the sample is all of the table.
+// choose returns how to compress a table's blocks, and its packed dictionary if that pays. Whole says that the sample is all of the table.
 func (s *sample) choose(whole bool) (with packer, dictionary []byte) {
 	if s.bytes < minSampledBytes || len(s.blocks) < 2 {
 		return packer{zstdCodec, &zstdPacker{encoder: compress.NewQuickEncoder(nil)}}, nil
@@ -87,7 +87,7 @@ func (s *sample) choose(whole bool) (with packer, dictionary []byte) {
 	if !whole {
 		tableBytes *= expectedGrowth
 	}
-	stored := appendStored(nil, dictionary, dictionaryRole, packer{snappyCodec, wholeSnappy{}}, 0)
+	stored := appendPacked(nil, dictionary, dictionaryRole, packer{snappyCodec, wholeSnappy{}})
 	if saving < plainBytes/minSavingShare || saving*tableBytes/rawBytes <= 2*int64(len(stored)) {
 		return packer{zstdCodec, plain}, nil
 	}
@@ -112,18 +112,20 @@ func (w *Writer) endSample(whole bool) {
 	}
 }
 
-func (w *Writer) storeDictionary() {
-	if w.dictionary != nil {
-		le.PutUint32(w.dictionary, blockSum(w.dictionary, w.size))
-		w.out = append(w.out, w.dictionary...)
-		w.advance(len(w.dictionary))
+// storeDictionary returns the stored length, or 0 if there is none.
+func (w *Writer) storeDictionary() int64 {
+	if w.dictionary == nil {
+		return 0
 	}
+	start := len(w.out)
+	w.out = append(w.out, w.dictionary...)
+	return int64(w.advance(start).length)
 }
 
 // dictionaryCopies returns where the two lie.
 func (l *layout) dictionaryCopies() [2]extent {
 	length := int(l.dictionaryBytes)
-	return [2]extent{{0, length}, {l.knownBytes - l.dictionaryBytes, length}}
+	return [2]extent{{l.dataStart - l.dictionaryBytes, length}, {l.knownBytes - l.dictionaryBytes, length}}
 }
 
 // holdDictionary returns the table's dictionary: the window's own, the cached one, or else the first copy that is intact.

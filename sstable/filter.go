@@ -83,7 +83,7 @@ func (r *Reader) pageMayContain(l *layout, hash uint64) (bool, error) {
 		return true, err
 	}
 	defer h.release()
-	if len(h.data) == at.length-storedHeaderBytes {
+	if len(h.data) == at.length-l.overheadBytes {
 		if maybe, ok := askPage(&l.info.Filter, h.data, hash); ok {
 			return maybe, nil
 		}
@@ -104,7 +104,7 @@ func (r *Reader) readFilter(w *window, l *layout) (wholeFilter, error) {
 		if err != nil {
 			return wholeFilter{}, err
 		}
-		if len(data) != at.length-storedHeaderBytes || !filter.addPage(info, data) {
+		if len(data) != at.length-l.overheadBytes || !filter.addPage(info, data) {
 			return wholeFilter{}, r.malformed(at, filterRole)
 		}
 	}

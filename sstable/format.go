@@ -24,6 +24,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/ribbon"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 var le = binary.LittleEndian
@@ -47,7 +48,7 @@ const (
 	maxFilterLines  = math.MaxInt32 / lines.Bytes
 
 	maxEntryBytes = 1 << 29
-	maxBlockBytes = maxEntryBytes + 64
+	maxBlockBytes = maxEntryBytes + 64 + seal.TagBytes
 	// The properties list a key for each index page, so with long keys they outgrow any other block.
 	maxPropertiesBytes = math.MaxInt32
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
@@ -66,7 +67,9 @@ type layout struct {
 	identity        Identity
 	info            Info
 	separatorBytes  int64
-	dictionaryBytes int64 // of each copy; the data blocks start there
+	dictionaryBytes int64 // of each copy
+	dataStart       int64 // after the key and the dictionary
+	overheadBytes   int   // what a stored block has beyond its plain payload
 	knownBytes      int64 // of the data, the index, a usable filter and the dictionaries
 	offset          int64 // of the properties themselves
 
@@ -83,8 +86,13 @@ type layout struct {
 
 // parseLayout reports false unless the properties describe parts that fill the
 // file up to their own offset, so that no size in them exceeds the file's.
-func parseLayout(p properties, offset int64) (*layout, bool) {
+func parseLayout(p properties, offset int64, sealed bool) (*layout, bool) {
 	d, l := codec.Decoder{Rest: p.directory}, &layout{identity: p.identity, dictionaryBytes: p.dictionaryBytes}
+	l.dataStart, l.overheadBytes = l.dictionaryBytes, storedHeaderBytes
+	if sealed {
+		l.dataStart += seal.EnvelopeBytes
+		l.overheadBytes += seal.TagBytes
+	}
 	if l.info.UnmarshalBinary(p.summary) != nil || l.info.DataBytes > offset {
 		return nil, false
 	}
@@ -98,10 +106,10 @@ func parseLayout(p properties, offset int64) (*layout, bool) {
 	}
 	l.firstBlocks, l.pageOffsets = append(l.firstBlocks, int(blocks)), append(l.pageOffsets, end)
 	if l.info.Filter.Usable() {
-		end += l.info.Filter.Bytes() + int64(l.filterPages())*storedHeaderBytes
+		end += l.info.Filter.Bytes() + int64(l.filterPages())*int64(l.overheadBytes)
 	}
 	end += l.dictionaryBytes
-	if d.Bad || l.dictionaryBytes > l.info.DataBytes || blocks != l.info.Blocks || end > offset || int64(blocks) > l.info.DataBytes/storedHeaderBytes {
+	if d.Bad || l.dataStart > l.info.DataBytes || blocks != l.info.Blocks || end > offset || int64(blocks) > l.info.DataBytes/storedHeaderBytes {
 		return nil, false
 	}
 	l.knownBytes, l.offset = end, offset
@@ -125,7 +133,7 @@ func (l *layout) indexExtent(page int) extent {
 
 func (l *layout) filterExtent(page int) extent {
 	size := min(filterPageBytes, int(l.info.Filter.Bytes())-page*filterPageBytes)
-	return extent{l.pageOffsets[l.indexPages()] + int64(page)*(storedHeaderBytes+filterPageBytes), storedHeaderBytes + size}
+	return extent{l.pageOffsets[l.indexPages()] + int64(page)*int64(l.overheadBytes+filterPageBytes), l.overheadBytes + size}
 }
 
 // pageOf returns the index page that lists data block n.
@@ -147,7 +155,7 @@ func (l *layout) dataExtent(value []byte) (extent, bool) {
 // They must lie end to end, and their separators be no longer than the layout says.
 func (r *Reader) walkIndex(w *window, l *layout, visit func(separator []byte, at extent) error) error {
 	var list block.Reader
-	offset, room := l.dictionaryBytes, l.separatorBytes
+	offset, room := l.dataStart, l.separatorBytes
 	for page := range l.indexPages() {
 		pageAt := l.indexExtent(page)
 		data, err := w.block(r, pageAt, indexRole, r.cache.readAhead)

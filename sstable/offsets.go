@@ -76,7 +76,7 @@ func (c *Cursor) positionAt(at extent, offset int64) (int, error) {
 		return 0, nil
 	}
 	stored := payload{bytes: c.held.data, codec: rawCodec}
-	if at.length-storedHeaderBytes != len(c.held.data) {
+	if at.length-c.x.layout.Load().overheadBytes != len(c.held.data) {
 		// Unless the block came from the cache, the window has it still.
 		var err error
 		stored, err = c.ownWindow().payload(c.x.Reader, at, dataRole, 0)

@@ -11,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -33,6 +34,7 @@ type Reader struct {
 
 	file         io.ReaderAt
 	fetcher      vfs.Fetcher // the file, or nil
+	key          *seal.Key   // or nil
 	size         int64
 	name         string
 	cache        *Cache
@@ -51,9 +53,10 @@ func NewReader(file io.ReaderAt, size int64, options ReaderOptions) *Reader {
 	if options.Cache == nil {
 		options.Cache = NewCache(1<<20, 0)
 	}
+	file, key := seal.KeyOf(file)
 	fetcher, _ := file.(vfs.Fetcher)
 	return &Reader{
-		file: file, fetcher: fetcher, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
+		file: file, fetcher: fetcher, key: key, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
 		cache: options.Cache, cacheName: options.Cache.blocks.NewFile(),
 	}
 }
@@ -133,16 +136,21 @@ func (r *Reader) readLayout() (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, ok := parseLayout(fields, at.offset)
+	l, ok := parseLayout(fields, at.offset, r.key != nil)
 	if !ok {
 		return nil, r.malformed(at, propertiesRole)
 	}
 	return l, nil
 }
 
+// keyBytes returns the length of each copy of the table's key.
+func (r *Reader) keyBytes() int64 { return r.key.Wrapped().EnvelopeBytes() }
+
+func (r *Reader) footerOffset() int64 { return r.size - r.keyBytes() - footerBytes }
+
 // readFooter returns the extent of the properties, and the table's version.
 func (r *Reader) readFooter() (at extent, version uint32, err error) {
-	end := r.size - footerBytes
+	end := r.footerOffset()
 	if end < 0 {
 		return at, 0, errs.Corrupt(r.name, 0, "the file is too short for a table")
 	}

@@ -71,7 +71,7 @@ func (r *Reader) readResident(l *layout) (*resident, error) {
 	w := windows.Get().(*window)
 	defer w.recycle()
 	res := &resident{slots: make([]cache.Slot, l.info.Blocks), offsets: make([]int64, 1, l.info.Blocks+1)}
-	res.offsets[0] = l.dictionaryBytes
+	res.offsets[0] = l.dataStart
 	err := r.walkIndex(w, l, func(separator []byte, at extent) error {
 		res.separators.Add(separator)
 		res.offsets = append(res.offsets, at.end())

@@ -17,9 +17,23 @@ import (
 // only at a failed read, at something intact that needs a later release, or if
 // the table has another identity than [Reader.Expect] was given.
 func (r *Reader) Salvage(skipped func(offset, length int64, entries bool)) entry.Stream {
-	s := &salvager{Reader: r, skipped: skipped, end: r.size, dataEnd: -1}
+	s := &salvager{Reader: r, skipped: skipped, offset: r.keyBytes(), end: r.size, dataEnd: -1}
 	s.err = s.findEnds()
+	if s.err == nil {
+		s.err = s.checkKeyAt(0)
+	}
+	if s.err == nil && s.end < r.size {
+		s.err = s.checkKeyAt(r.size - r.keyBytes())
+	}
 	return s
+}
+
+func (s *salvager) checkKeyAt(offset int64) error {
+	err := s.key.VerifyCopy(s.file, offset)
+	if errors.Is(err, errs.ErrCorrupt) {
+		s.skipped(offset, s.keyBytes(), false)
+	}
+	return unlessDamage(err)
 }
 
 // findEnds learns what it can from the footer and the properties.
@@ -27,7 +41,7 @@ func (s *salvager) findEnds() error {
 	if _, _, err := s.readFooter(); err != nil {
 		return unlessDamage(err)
 	}
-	s.end -= footerBytes
+	s.end = s.footerOffset()
 	l, err := s.readLayout()
 	switch {
 	case err != nil:
@@ -35,7 +49,7 @@ func (s *salvager) findEnds() error {
 	case !s.isExpected(l):
 		return s.otherTable()
 	case s.isWanted(l):
-		s.dataStart, s.dataEnd, s.whole = l.dictionaryBytes, l.info.DataBytes, true
+		s.dataStart, s.dataEnd, s.whole = l.dataStart, l.info.DataBytes, true
 	}
 	return nil
 }
@@ -101,7 +115,7 @@ func (s *salvager) nextBlock() bool {
 			s.skip(start, at.offset)
 		}
 		s.offset = at.end()
-		if what, _ := typeOf(stored); what.known() && what != dataRole && at.offset > 0 && s.dataEnd < 0 {
+		if what, _ := typeOf(stored); what.known() && what != dataRole && at.offset > s.keyBytes() && s.dataEnd < 0 {
 			s.dataEnd = at.offset
 		}
 		return true
@@ -143,9 +157,10 @@ func (s *salvager) worthSumming() bool {
 func (s *salvager) take(at extent, stored []byte) error {
 	what, _ := typeOf(stored)
 	if what.optional() {
-		return nil
+		_, err := s.window.unseal(s.Reader, stored, at)
+		return err
 	}
-	p, err := s.payloadOf(stored, at, what)
+	p, err := s.window.payloadOf(s.Reader, stored, at, what)
 	if err != nil || what != dataRole && what != dictionaryRole {
 		return err
 	}
@@ -213,7 +228,7 @@ func (w *window) blockAt(r *Reader, offset, end int64) (at extent, stored []byte
 		}
 	}
 	stored, err = w.bytesAt(r, offset, c.length, maxReadAhead)
-	if !intact(stored, offset) {
+	if !r.intact(stored, offset) {
 		return extent{}, nil, err
 	}
 	return c.extent, stored, nil
@@ -225,7 +240,7 @@ func (w *window) sumsUp(r *Reader, at extent) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	want, sum := le.Uint32(header), blockSum(header, at.offset)
+	want, sum := le.Uint32(header), blockSum(header, at.offset, r.key != nil)
 	for offset := at.offset + storedHeaderBytes; offset < at.end(); offset += maxReadAhead {
 		piece, err := w.bytesAt(r, offset, int(min(maxReadAhead, at.end()-offset)), 0)
 		if err != nil {

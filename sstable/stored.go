@@ -7,13 +7,15 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // A table is a series of stored blocks and a footer. A stored block is
 //
 //	checksum (4)  payload length (4)  codec<<5 | role (1)  payload
 //
-// so the file can be walked without its index.
+// so the file can be walked without its index. In a sealed table each payload ends in a tag,
+// which covers the length and the type too, and the file starts and ends with its key.
 const (
 	storedHeaderBytes = 9
 	roleBits          = 5
@@ -78,13 +80,18 @@ type extent struct {
 
 func (e extent) end() int64 { return e.offset + int64(e.length) }
 
-// blockSum depends on the offset, so that a block in the wrong place fails it.
-func blockSum(stored []byte, offset int64) uint32 {
-	return codec.Checksum(uint32(offset)^uint32(offset>>32), stored[4:])
+// blockSum depends on the offset, so that a block in the wrong place fails it. So does
+// a sealed block that is taken for a plain one, because both copies of its key are lost.
+func blockSum(stored []byte, offset int64, sealed bool) uint32 {
+	seed := uint32(offset) ^ uint32(offset>>32)
+	if sealed {
+		seed = ^seed
+	}
+	return codec.Checksum(seed, stored[4:])
 }
 
-// appendStored appends a block as it is to be stored at offset.
-func appendStored(dst, content []byte, r role, with packer, offset int64) []byte {
+// appendPacked appends a block that lacks only what finishStored adds.
+func appendPacked(dst, content []byte, r role, with packer) []byte {
 	start, c := len(dst), rawCodec
 	dst = append(dst, make([]byte, storedHeaderBytes)...)
 	payload := len(dst)
@@ -97,15 +104,26 @@ func appendStored(dst, content []byte, r role, with packer, offset int64) []byte
 	if c == rawCodec {
 		dst = append(dst[:payload], content...)
 	}
-	le.PutUint32(dst[start+4:], uint32(len(dst)-payload))
 	dst[start+8] = byte(c)<<roleBits | byte(r)
-	le.PutUint32(dst[start:], blockSum(dst[start:], offset))
+	return dst
+}
+
+// finishStored makes the block at dst[start:] what is to be stored at offset. The sealer may be nil.
+func finishStored(dst []byte, start int, offset int64, sealer *seal.Sealer) []byte {
+	payload := start + storedHeaderBytes
+	if sealer == nil {
+		le.PutUint32(dst[start+4:], uint32(len(dst)-payload))
+	} else {
+		le.PutUint32(dst[start+4:], uint32(len(dst)-payload+seal.TagBytes))
+		dst = sealer.SealTail(dst, payload, storedHeaderBytes-4, offset)
+	}
+	le.PutUint32(dst[start:], blockSum(dst[start:], offset, sealer != nil))
 	return dst
 }
 
 // intact reports whether stored is a whole block, as it was written at that offset.
-func intact(stored []byte, offset int64) bool {
-	return len(stored) >= storedHeaderBytes && le.Uint32(stored) == blockSum(stored, offset) &&
+func (r *Reader) intact(stored []byte, offset int64) bool {
+	return len(stored) >= storedHeaderBytes && le.Uint32(stored) == blockSum(stored, offset, r.key != nil) &&
 		le.Uint32(stored[4:]) == uint32(len(stored)-storedHeaderBytes)
 }
 
@@ -116,10 +134,23 @@ type payload struct {
 	size  int // once decoded
 }
 
+// unseal returns an intact block's payload, valid until the window's next use.
+func (w *window) unseal(r *Reader, stored []byte, at extent) (_ []byte, err error) {
+	if r.key == nil {
+		return stored[storedHeaderBytes:], nil
+	}
+	w.opened, err = r.key.Open(resized(w.opened, len(stored))[:0], stored[storedHeaderBytes:], at.offset, stored[4:storedHeaderBytes])
+	return w.opened, err
+}
+
 // payloadOf opens an intact block that should have that role.
-func (r *Reader) payloadOf(stored []byte, at extent, want role) (payload, error) {
+func (w *window) payloadOf(r *Reader, stored []byte, at extent, want role) (payload, error) {
+	plain, err := w.unseal(r, stored, at)
+	if err != nil {
+		return payload{}, err
+	}
 	what, c := typeOf(stored)
-	p := payload{stored[storedHeaderBytes:], c, len(stored) - storedHeaderBytes}
+	p := payload{plain, c, len(plain)}
 	switch {
 	case what != 0 && !what.known():
 		return payload{}, r.unknown(at, "block role", uint64(what))

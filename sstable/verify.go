@@ -14,10 +14,13 @@ import (
 // checksum, the order of the entries, the summary, and that the index, the
 // blocks' hash bytes and the filter lead to every key.
 func (r *Reader) Verify(ctx context.Context) (err error) {
-	v := verifier{Reader: NewReader(r.file, r.size, ReaderOptions{Name: r.name, Cache: r.cache, Want: r.want})}
+	v := verifier{Reader: NewReader(r.key.With(r.file), r.size, ReaderOptions{Name: r.name, Cache: r.cache, Want: r.want})}
 	v.Expect(r.expected)
 	v.parts, err = v.loadLayout()
 	if err != nil {
+		return err
+	}
+	if err := v.key.VerifyCopies(v.file, v.size); err != nil {
 		return err
 	}
 	v.filter, err = v.readFilter(&v.pages, v.parts)
@@ -100,10 +103,13 @@ func (v *verifier) unknownBlocks() error {
 		if stored == nil {
 			return errs.Corrupt(v.name, offset, "filter block fails its checksum")
 		}
-		if what, _ := typeOf(stored); !what.optional() {
-			if _, err := v.payloadOf(stored, at, filterRole); err != nil {
-				return err
-			}
+		if what, _ := typeOf(stored); what.optional() {
+			_, err = v.pages.unseal(v.Reader, stored, at)
+		} else {
+			_, err = v.pages.payloadOf(v.Reader, stored, at, filterRole)
+		}
+		if err != nil {
+			return err
 		}
 		offset = at.end()
 	}

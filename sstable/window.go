@@ -6,6 +6,7 @@ import (
 	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/streak"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 	"github.com/tamisdb/tamis/vfs"
@@ -15,6 +16,7 @@ import (
 type window struct {
 	bytes   []byte
 	offset  int64
+	opened  []byte // a sealed block's payload
 	decoded []byte
 	streak  streak.Streak
 
@@ -60,10 +62,10 @@ func (w *window) payload(r *Reader, at extent, what role, ahead int) (payload, e
 	if err != nil {
 		return payload{}, err
 	}
-	if !intact(stored, at.offset) {
+	if !r.intact(stored, at.offset) {
 		return payload{}, errs.Corrupt(r.name, at.offset, what.String()+" block fails its checksum")
 	}
-	return r.payloadOf(stored, at, what)
+	return w.payloadOf(r, stored, at, what)
 }
 
 // block returns a decoded block, valid until the window's next use.
@@ -89,7 +91,7 @@ func (w *window) decode(r *Reader, p payload, at extent, what role) ([]byte, err
 // resized reuses buffer, unless it is too small or was grown for a huge value.
 func resized(buffer []byte, size int) []byte {
 	if size > cap(buffer) || cap(buffer) > 4*max(size, maxReadAhead) {
-		return make([]byte, size, max(size, block.MaxBytes+storedHeaderBytes))
+		return make([]byte, size, max(size, block.MaxBytes+storedHeaderBytes+seal.TagBytes))
 	}
 	return buffer[:size]
 }
@@ -97,7 +99,7 @@ func resized(buffer []byte, size int) []byte {
 var windows = sync.Pool{New: func() any { return new(window) }}
 
 func (w *window) recycle() {
-	if cap(w.bytes) <= maxReadAhead && max(cap(w.decoded), cap(w.stripped)) <= maxReadAhead {
+	if cap(w.bytes) <= maxReadAhead && max(cap(w.opened), cap(w.decoded), cap(w.stripped)) <= maxReadAhead {
 		w.bytes, w.streak = w.bytes[:0], streak.Streak{}
 		windows.Put(w)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/ribbon"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
@@ -33,6 +34,7 @@ type WriterOptions struct {
 // not safe for concurrent use.
 type Writer struct {
 	dst      io.Writer
+	sealer   *seal.Sealer // or nil
 	identity Identity
 	options  WriterOptions
 	err      error
@@ -43,7 +45,7 @@ type Writer struct {
 	scratch    []byte
 	packer     packer  // of data blocks
 	sample     *sample // nil unless Zstd's dictionary is still to be chosen
-	dictionary []byte  // as stored
+	dictionary []byte  // as packed
 	mortals    mortals // of data
 	lastKey    []byte
 	lastSeq    uint64
@@ -60,11 +62,19 @@ type Writer struct {
 // NewWriter starts a table. The caller syncs and closes dst after Finish.
 func NewWriter(dst io.Writer, options WriterOptions) *Writer {
 	options.PrefixLen = min(max(options.PrefixLen, 0), maxEntryBytes+1) // no key is that long
-	w := &Writer{dst: dst, identity: newIdentity(), options: options}
+	w := &Writer{identity: newIdentity(), options: options}
+	w.dst, w.sealer = seal.SealerOf(dst)
+	w.appendKey()
 	if options.Compress {
 		w.packer = packer{snappyCodec, new(block.Encoder)}
 	}
 	return w
+}
+
+func (w *Writer) appendKey() {
+	key := w.sealer.Wrapped()
+	w.out = key.AppendEnvelope(w.out)
+	w.size += key.EnvelopeBytes()
 }
 
 // PreferRibbon asks for a Ribbon filter, which has fewer false positives than a Bloom filter of
@@ -173,21 +183,23 @@ func (w *Writer) finishData(separator []byte) {
 
 func (w *Writer) storeData(content, separator []byte, m mortals) {
 	before := len(w.out)
-	w.out = appendStored(w.out, content, dataRole, w.packer, w.size)
+	w.out = appendPacked(w.out, content, dataRole, w.packer)
 	w.mortality.addBlock(m, content, w.out[before:])
-	w.index.add(separator, w.advance(len(w.out)-before))
+	w.index.add(separator, w.advance(before))
 	w.tally.info.Blocks++
 }
 
 // store adds a block as it is.
 func (w *Writer) store(content []byte, r role) extent {
-	w.out = appendStored(w.out, content, r, packer{}, w.size)
-	return w.advance(storedHeaderBytes + len(content))
+	start := len(w.out)
+	w.out = appendPacked(w.out, content, r, packer{})
+	return w.advance(start)
 }
 
-// advance takes a stored block of that length, at the end of out, into the table.
-func (w *Writer) advance(length int) extent {
-	stored := extent{w.size, length}
+// advance takes the packed block at out[start:] into the table.
+func (w *Writer) advance(start int) extent {
+	w.out = finishStored(w.out, start, w.size, w.sealer)
+	stored := extent{w.size, len(w.out) - start}
 	w.size = stored.end()
 	if len(w.out) >= writeBytes {
 		w.flush()
@@ -224,16 +236,17 @@ func (w *Writer) Finish() (Info, error) {
 	if w.options.BitsPerKey > 0 {
 		w.writeFilter(&info.Filter)
 	}
-	w.storeDictionary()
-	fields := properties{identity: w.identity, summary: info.append(nil), directory: directory, dictionaryBytes: int64(len(w.dictionary))}
+	dictionaryBytes := w.storeDictionary()
+	fields := properties{identity: w.identity, summary: info.append(nil), directory: directory, dictionaryBytes: dictionaryBytes}
 	encoded := fields.encode()
-	if len(encoded) > maxPropertiesBytes-storedHeaderBytes {
+	if len(encoded) > maxPropertiesBytes-storedHeaderBytes-seal.TagBytes {
 		w.err = fmt.Errorf("%w: a table has too many long keys for its index", errs.ErrTooLarge)
 		return Info{}, w.err
 	}
 	at := w.store(encoded, propertiesRole)
 	w.out = footer(currentVersion).Seal(w.out, le.AppendUint64(nil, uint64(at.offset)))
 	w.size += footerBytes
+	w.appendKey()
 	w.flush()
 	if w.err != nil {
 		return Info{}, w.err

@@ -26,12 +26,12 @@ func (w *Writer) AppendSmall(record []byte) error {
 	if m.mapper == nil || len(record) < FrameBytes || len(record) > maxMappedRecordBytes || w.err != nil {
 		return w.Append(record)
 	}
+	record = w.frame(record, 0)
 	m.streakBytes += int64(len(record))
 	end := w.size + int64(len(record))
 	if end > m.end && m.streakBytes >= minMappingBytes {
 		w.remap()
 	}
-	w.frame(record, uint32(len(record)))
 	if end > m.end || !w.store(record) {
 		w.write(record, w.size) // after a failed store, this names the cause
 	}

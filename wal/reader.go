@@ -9,6 +9,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // Reads grow from the least to the most, so that a look at the end of a log is short.
@@ -20,6 +21,7 @@ type Reader struct {
 	name   string
 	size   int64
 	header Header
+	key    *seal.Key
 
 	offset int64 // where the next record should start
 	synced int64 // the highest claim of any record seen
@@ -27,6 +29,8 @@ type Reader struct {
 	window      []byte
 	windowStart int64
 	windowBytes int64 // of the next read
+	opened      []byte
+	context     sealContext
 	unpacked    []byte
 	following   bool
 }
@@ -36,23 +40,28 @@ type Reader struct {
 // to accept any. A log whose header never reached the disk has a zero Header,
 // and no records before Skip.
 func NewReader(file io.ReaderAt, name string, size int64, salt uint64) (*Reader, error) {
-	r := &Reader{file: file, name: name, size: size, windowBytes: minWindowBytes}
-	data, err := r.bytesAt(0, int(min(size, headerBytes)))
-	if err != nil {
-		return nil, err
-	}
-	if size < headerBytes || bytes.Equal(data, zeros[:headerBytes]) {
-		r.header.Salt = salt
+	r := &Reader{name: name, size: size, windowBytes: minWindowBytes}
+	r.file, r.key = seal.KeyOf(file)
+	r.header.Salt = salt
+	start := r.key.Wrapped().EnvelopeBytes()
+	if size < start+headerBytes {
 		return r, nil
 	}
-	body, err := envelope.Open(data, name, 0)
-	if _, foreign := errors.AsType[*codec.ForeignError](err); foreign && salt != 0 {
-		err = errs.Corrupt(name, 0, "the log's header is unreadable")
+	data, err := r.bytesAt(start, headerBytes)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Equal(data, zeros[:headerBytes]) {
+		return r, nil
+	}
+	body, err := envelope.Open(data, name, start)
+	if _, foreign := errors.AsType[*codec.ForeignError](err); foreign && (salt != 0 || r.key != nil) {
+		err = errs.Corrupt(name, start, "the log's header is unreadable")
 	}
 	if err != nil {
 		return nil, err
 	}
-	r.header, r.offset = Header{le.Uint64(body), le.Uint64(body[8:]), int64(le.Uint64(body[16:]))}, headerBytes
+	r.header, r.offset = Header{le.Uint64(body), le.Uint64(body[8:]), int64(le.Uint64(body[16:]))}, start+headerBytes
 	if salt != 0 && salt != r.header.Salt {
 		return nil, errs.Corrupt(name, 0, "the log belongs to another store, or had another name")
 	}
@@ -97,6 +106,14 @@ func (r *Reader) Next() ([]byte, error) {
 
 func (r *Reader) unpack(record []byte) ([]byte, error) {
 	payload := record[FrameBytes:]
+	if r.key != nil {
+		var err error
+		r.opened, err = r.key.Open(r.opened[:0], payload, r.offset, r.context.of(r.header.Salt, record))
+		if err != nil {
+			return nil, err
+		}
+		payload = r.opened
+	}
 	if le.Uint32(record[4:])&packedBit == 0 {
 		return payload, nil
 	}

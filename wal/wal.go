@@ -49,3 +49,12 @@ func frameSum(salt uint64, offset int64, frame []byte) uint32 {
 	const mix = 0x9e3779b97f4a7c15
 	return codec.Checksum(uint32((salt*mix+uint64(offset))*mix>>32), frame[4:FrameBytes])
 }
+
+// A sealContext is what a sealed record is bound to, beside its offset: its log, and its frame's length and claim.
+type sealContext [8 + 12]byte
+
+func (c *sealContext) of(salt uint64, frame []byte) []byte {
+	le.PutUint64(c[:], salt)
+	copy(c[8:], frame[4:16])
+	return c[:]
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/monitor"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -39,6 +40,9 @@ type Options struct {
 type Writer struct {
 	options  Options
 	packed   []byte
+	sealer   *seal.Sealer
+	sealed   []byte
+	context  sealContext
 	file     vfs.File
 	name     string
 	salt     uint64
@@ -62,10 +66,13 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 	if err != nil {
 		return nil, fmt.Errorf("create log: %w", err)
 	}
-	w := &Writer{options: options, file: file, name: name, salt: h.Salt, size: headerBytes, syncing: monitor.NewTurnstile()}
+	w := &Writer{options: options, file: file, name: name, salt: h.Salt, sealer: seal.RingOf(fs).NewSealer(), syncing: monitor.NewTurnstile()}
 	w.mapped.mapper, _ = file.(vfs.Mapper)
 	body := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, h.Salt), h.Previous), uint64(h.PreviousBytes))
-	if w.write(envelope.Seal(nil, body), 0); w.err != nil {
+	header := envelope.Seal(w.sealer.Wrapped().AppendEnvelope(nil), body)
+	w.size = int64(len(header))
+	w.write(header, 0)
+	if w.err != nil {
 		_ = file.Close() // the write's error says more
 		return nil, w.err
 	}
@@ -79,26 +86,40 @@ func (w *Writer) SetCompress(compress bool) { w.options.Compress = compress }
 // record[FrameBytes:], and Append overwrites what lies before it. A record with
 // an empty payload only vouches for what was synced before it, and readers skip it.
 func (w *Writer) Append(record []byte) error {
-	if len(record) < FrameBytes || len(record) > math.MaxInt32-1 {
+	if len(record) < FrameBytes || len(record) > math.MaxInt32-1-int(w.tagBytes()) {
 		return fmt.Errorf("%w: a log record of %d bytes", errs.ErrInvalid, len(record))
 	}
-	length := uint32(len(record))
+	var flags uint32
 	if packed := w.pack(record[FrameBytes:]); packed != nil {
-		record, length = packed, uint32(len(packed))|packedBit
+		record, flags = packed, packedBit
 	}
-	w.frame(record, length)
+	record = w.frame(record, flags)
 	w.write(record, w.size)
 	w.size += int64(len(record))
 	w.mapped.streakBytes = 0
 	return w.err
 }
 
-// frame fills in what precedes the payload of the next record.
-func (w *Writer) frame(record []byte, length uint32) {
-	le.PutUint32(record[4:], length)
+func (w *Writer) tagBytes() uint32 {
+	if w.sealer == nil {
+		return 0
+	}
+	return seal.TagBytes
+}
+
+// frame returns the next record as it is to be stored.
+func (w *Writer) frame(record []byte, flags uint32) []byte {
+	le.PutUint32(record[4:], (uint32(len(record))+w.tagBytes())|flags)
 	le.PutUint64(record[8:], uint64(w.synced.Load()))
+	if w.sealer != nil {
+		record = w.sealer.Seal(append(w.sealed[:0], record[:FrameBytes]...), record[FrameBytes:], w.size, w.context.of(w.salt, record))
+		if cap(record) <= 2*maxPackedBytes {
+			w.sealed = record
+		}
+	}
 	le.PutUint32(record[16:], codec.Checksum(0, record[FrameBytes:]))
 	le.PutUint32(record, frameSum(w.salt, w.size, record))
+	return record
 }
 
 // pack returns a record of the compressed payload, or nil.

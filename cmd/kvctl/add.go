@@ -22,7 +22,7 @@ If DIR is missing, add creates the store.`,
   kvctl add store -- stock -3`,
 		Args: argsOfUse,
 	}
-	names, n, ttl, wait := bucketFlag(cmd), notationFlags(cmd), ttlFlag(cmd), waitFlag(cmd)
+	names, n, ttl, wait := bucketFlag(cmd), notationFlags(cmd), ttlFlag(cmd), waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := names.storedKey(args[1], *n)
 		if err == nil { // before a store is made for it

@@ -57,7 +57,7 @@ func archiveAt(path string, mustExist bool) (archive.Storage, error) {
 }
 
 // withArchiveOf runs use on a store, and on the archive that it is to be saved to.
-func withArchiveOf(dir, path string, use func(*tamis.DB, archive.Storage) error) error {
+func (con *console) withArchiveOf(dir, path string, use func(*tamis.DB, archive.Storage) error) error {
 	if err := refuseInside(dir, path); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func withArchiveOf(dir, path string, use func(*tamis.DB, archive.Storage) error)
 	if err != nil {
 		return err
 	}
-	return withReader(dir, func(db *tamis.DB) error { return use(db, to) })
+	return con.withReader(dir, func(db *tamis.DB) error { return use(db, to) })
 }
 
 type pointReport struct {
@@ -98,7 +98,7 @@ func newArchiveSave(con *console) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		start := time.Now()
 		var point archive.Point
-		err := withArchiveOf(args[0], args[1], func(db *tamis.DB, to archive.Storage) (err error) {
+		err := con.withArchiveOf(args[0], args[1], func(db *tamis.DB, to archive.Storage) (err error) {
 			defer con.startProgress("Saving", 0, nil).stop()
 			point, err = archive.Save(cmd.Context(), db, to)
 			return err
@@ -132,7 +132,7 @@ SIGTERM it adds a last one, and ends with status 0.`,
 	cmd.Flags().Var(&interval, "interval", "the time between points")
 	cmd.Flags().Var(&keep, "keep", "prune what is not needed to go back this far, as in 7d (default: keep all)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withArchiveOf(args[0], args[1], func(db *tamis.DB, to archive.Storage) error {
+		return con.withArchiveOf(args[0], args[1], func(db *tamis.DB, to archive.Storage) error {
 			warnWithoutHistory(con, args[0], "each flush will cost a point with the whole store")
 			con.notef("Following %s into %s. Ctrl-C ends that.", args[0], args[1])
 			err := archive.Follow(cmd.Context(), db, to, &archive.FollowOptions{Interval: time.Duration(interval), Keep: time.Duration(keep)})
@@ -195,7 +195,7 @@ the old one.`,
 	}
 	var at moment
 	cmd.Flags().Var(&at, "at", "go back to this time"+momentForms)
-	writer := writerFlags(cmd)
+	writer := writerFlags(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, start := args[1], time.Now()
 		from, err := archiveAt(args[0], true)

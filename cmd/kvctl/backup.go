@@ -28,7 +28,7 @@ is no guard against a failing disk. NEWDIR must be missing or empty.`,
 			if err := refuseInside(dir, newDir); err != nil {
 				return err
 			}
-			err := withReader(dir, func(db *tamis.DB) error {
+			err := con.withReader(dir, func(db *tamis.DB) error {
 				defer con.startProgress("Copying", 0, nil).stop()
 				return db.Checkpoint(newDir)
 			})
@@ -58,7 +58,7 @@ reads. The file appears whole or not at all, and is gzipped if its name ends in
 			if err := refuseInside(dir, file); err != nil {
 				return err
 			}
-			err := withReader(dir, func(db *tamis.DB) error {
+			err := con.withReader(dir, func(db *tamis.DB) error {
 				bar := con.startProgressUnless(con.mayShowOnScreen(file), "Backing up", 0, formatBytes)
 				defer bar.stop()
 				return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error {
@@ -89,7 +89,7 @@ say otherwise.`,
 		Example: `  kvctl restore monday.bak restored`,
 		Args:    argsOfUse,
 	}
-	writer := writerFlags(cmd)
+	writer := writerFlags(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, dir, start := args[0], args[1], time.Now()
 		opts, err := writer.options(dir)

@@ -103,7 +103,7 @@ It takes a scan of the keys.`,
 			return err
 		}
 		report := bucketsReport{Buckets: []bucketSize{}}
-		err = withReader(args[0], func(db *tamis.DB) error { return report.fill(cmd.Context(), db, in.reader(db), *n) })
+		err = con.withReader(args[0], func(db *tamis.DB) error { return report.fill(cmd.Context(), db, in.reader(db), *n) })
 		switch {
 		case err != nil:
 			return err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/admin"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 type checkReport struct {
@@ -32,13 +31,13 @@ Each damaged file is named with an offset, and the exit status is then 3.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, start := args[0], time.Now()
 		var stats tamis.Stats
-		db, err := openStore(dir, &tamis.Options{ReadOnly: true})
+		db, err := con.openStore(dir, &tamis.Options{ReadOnly: true, Keyring: con.keyring})
 		if err == nil {
 			bar := con.startProgress("Checking", 0, nil)
 			stats, err = db.Stats(), errors.Join(db.Check(cmd.Context()), db.Close())
 			bar.stop()
 		} else if errors.Is(err, tamis.ErrCorrupt) {
-			err = cmp.Or(admin.CheckUnopened(cmd.Context(), vfs.OS(), dir), err)
+			err = cmp.Or(admin.CheckUnopened(cmd.Context(), con.directory(dir)), err)
 		}
 		report := checkReport{Intact: err == nil, Damage: []string{}}
 		if errors.Is(err, tamis.ErrCorrupt) {

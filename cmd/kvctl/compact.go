@@ -22,8 +22,8 @@ otherwise. The store then keeps those.`,
   kvctl compact store --bits-per-key 16`,
 		Args: argsOfUse,
 	}
-	bounds, n, writer := rangeFlags(cmd), notationFlags(cmd), writerFlags(cmd)
-	wait := waitFlag(cmd)
+	bounds, n, writer := rangeFlags(cmd), notationFlags(cmd), writerFlags(con, cmd)
+	wait := waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r, err := bounds.parse(*n)
 		if err != nil {

@@ -36,7 +36,7 @@ flags, directories and a store's keys. For bash it needs bash-completion.`,
 }
 
 // completeByUse completes an argument as what the command's Use line calls it.
-func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (con *console) completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	names := strings.Fields(cmd.Use)[1:]
 	if len(args) >= len(names) && !strings.Contains(cmd.Use, "...") {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -48,7 +48,7 @@ func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, c
 		if cmd.Flags().Changed("bucket") { // the store's own keys would be wrong there
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return completeKey(args[0], typed), cobra.ShellCompDirectiveNoFileComp
+		return con.completeKey(args[0], typed), cobra.ShellCompDirectiveNoFileComp
 	case "VALUE", "DELTA":
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
@@ -57,9 +57,9 @@ func completeByUse(cmd *cobra.Command, args []string, typed string) ([]string, c
 
 // completeKey returns the keys that start as typed. Of too many it gives the first ones and
 // the last, so that the shell fills in no more than all of them have in common.
-func completeKey(dir, typed string) (keys []string) {
+func (con *console) completeKey(dir, typed string) (keys []string) {
 	const most = 100
-	_ = withReader(dir, func(db *tamis.DB) error { // a store that cannot be read has nothing to offer
+	_ = con.withReader(dir, func(db *tamis.DB) error { // a store that cannot be read has nothing to offer
 		it := db.Keys(tamis.Prefix([]byte(typed)))
 		for len(keys) < most && it.Next() {
 			keys = append(keys, string(it.Key()))

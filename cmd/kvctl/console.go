@@ -27,6 +27,8 @@ type console struct {
 	inTerminal, outTerminal, errTerminal bool
 	// colors is whether terminals take escape codes, and the user wants them.
 	colors bool
+
+	secrets
 }
 
 func newConsole(in, out, err *os.File) *console {

@@ -50,7 +50,7 @@ An absent key is explained like any other, so the exit status is 0.`,
 			return err
 		}
 		report := explainReport{Key: n.format(key)}
-		if err := withReader(args[0], func(db *tamis.DB) error { return report.fill(db, in.key(key)) }); err != nil {
+		if err := con.withReader(args[0], func(db *tamis.DB) error { return report.fill(db, in.key(key)) }); err != nil {
 			return err
 		}
 		if *asJSON {

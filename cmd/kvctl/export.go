@@ -49,7 +49,7 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 		if format != rows.LDB {
 			job.notation = *n
 		}
-		err = withReader(dir, func(db *tamis.DB) error {
+		err = con.withReader(dir, func(db *tamis.DB) error {
 			job.bar = con.startProgressUnless(con.mayShowOnScreen(file), "Exporting", 0, func(n int64) string { return counted(n, "row") })
 			defer job.bar.stop()
 			return con.writeOutput(file, []string{dir}, zippedAs(file, func(w io.Writer) error { return job.write(cmd.Context(), in.reader(db), w) }))

@@ -50,7 +50,7 @@ A store gives the keys that it has now: the filter does not follow later writes.
 			return usageError(cmd, "%w", err)
 		}
 		if isStore {
-			err = withReader(source, func(db *tamis.DB) error { return b.addStore(ctx, con, db, r) })
+			err = con.withReader(source, func(db *tamis.DB) error { return b.addStore(ctx, con, db, r) })
 		} else {
 			err = b.addList(ctx, list, source)
 		}

@@ -54,7 +54,7 @@ At a bad row or Ctrl-C, import stops, keeps the rows before it, and says so.`,
 	flags.Var(whole[int]{&job.opts.Skip, math.MaxInt32}, "skip", "pass over the first `N` lines")
 	flags.BoolVar(&job.skipBad, "skip-bad", false, "leave bad rows out, instead of stopping")
 	names, n := bucketFlag(cmd), notationFlags(cmd)
-	job.writer, job.wait = writerFlags(cmd), waitFlag(cmd)
+	job.writer, job.wait = writerFlags(con, cmd), waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := names.parse(*n)
 		if err != nil {

@@ -138,7 +138,7 @@ func (j *importJob) load(ctx context.Context, dir string, opts tamis.Options) er
 	case err != nil:
 		return withState(err, "Nothing was stored.")
 	}
-	return withReader(dir, func(db *tamis.DB) error {
+	return j.con.withReader(dir, func(db *tamis.DB) error {
 		j.repeated = j.stored
 		for _, level := range db.Stats().Levels { // a load leaves one entry for each key
 			j.repeated -= int64(level.Keys)

@@ -32,7 +32,7 @@ Of a damaged file it tells what is still intact, and the exit status is 3.`,
 			return fmt.Errorf("%s is a directory; give one of its files, such as %s, or use kvctl stats", file, filepath.Join(file, storedir.ManifestName))
 		}
 		bar := con.startProgress("Reading", 0, nil)
-		report, err := admin.Inspect(cmd.Context(), vfs.OS(), file)
+		report, err := admin.Inspect(cmd.Context(), vfs.OS(), file, con.ring)
 		if bar.stop(); err != nil {
 			return err
 		}

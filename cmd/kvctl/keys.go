@@ -25,7 +25,7 @@ If DIR is missing, put creates the store.`,
   kvctl put store -- balance -5`,
 		Args: argsOfUse,
 	}
-	names, n, ttl, wait := bucketFlag(cmd), notationFlags(cmd), ttlFlag(cmd), waitFlag(cmd)
+	names, n, ttl, wait := bucketFlag(cmd), notationFlags(cmd), ttlFlag(cmd), waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := names.storedKey(args[1], *n)
 		if err != nil {
@@ -88,7 +88,7 @@ If the key has no value, the exit status is 1.`,
 			return err
 		}
 		var value []byte
-		err = withReader(args[0], func(db *tamis.DB) (err error) {
+		err = con.withReader(args[0], func(db *tamis.DB) (err error) {
 			value, err = in.reader(db).Get(key)
 			return err
 		})
@@ -124,7 +124,7 @@ from a variable that is not set, is refused.`,
 	}
 	names, n, bounds := bucketFlag(cmd), notationFlags(cmd), rangeFlags(cmd)
 	all := cmd.Flags().Bool("all", false, "delete every key, in the buckets inside too")
-	wait := waitFlag(cmd)
+	wait := waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ways := 0
 		for _, given := range []bool{len(args) > 1, bounds.given(), *all} {

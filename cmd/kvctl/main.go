@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/secretfile"
 )
 
 // The exit statuses.
@@ -62,6 +63,9 @@ func finish(con *console, err error) int {
 	}
 	if err == nil || isClosedPipe(err) {
 		return statusDone
+	}
+	if errors.Is(err, tamis.ErrKey) {
+		err = fmt.Errorf("%w\nName the file with its key in --%s or %s", err, secretfile.Flag, secretfile.Variable)
 	}
 	con.fail(err)
 	switch {

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tamisdb/tamis/internal/admin"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 func newRepair(con *console) *cobra.Command {
@@ -29,7 +28,7 @@ as they were. If any are in doubt, the exit status is 3.`,
 			return err
 		}
 		bar := con.startProgress("Repairing", 0, nil)
-		report, err := admin.Repair(cmd.Context(), vfs.OS(), dir, newDir)
+		report, err := admin.Repair(cmd.Context(), con.directory(dir), newDir)
 		if bar.stop(); err != nil {
 			return err
 		}

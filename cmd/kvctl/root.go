@@ -25,7 +25,7 @@ var commandGroups = []struct {
 		newStats, newExplain, newInspect,
 	}},
 	{"Upkeep", []func(*console) *cobra.Command{
-		newCheck, newRepair, newCompact, newCheckpoint, newBackup, newRestore, newArchive,
+		newCheck, newRepair, newCompact, newCheckpoint, newBackup, newRestore, newArchive, newSecret,
 	}},
 	{"Filters and measurements", []func(*console) *cobra.Command{
 		newDemo,
@@ -62,7 +62,7 @@ Exit status: 0 done, 1 key not found, 2 any other error, 3 damage found.`,
 		for _, newCommand := range group.commands {
 			cmd := newCommand(con)
 			if cmd.GroupID = group.title; cmd.ValidArgsFunction == nil && !cmd.HasSubCommands() {
-				cmd.ValidArgsFunction = completeByUse
+				cmd.ValidArgsFunction = con.completeByUse
 			}
 			root.AddCommand(cmd)
 		}
@@ -73,6 +73,7 @@ Exit status: 0 done, 1 key not found, 2 any other error, 3 damage found.`,
 		cmd.Flags().SortFlags = false // each command defines its main ones first
 		refuseRepeatedFlags(cmd)
 	}
+	addSecretFlag(con, root)
 	return root
 }
 

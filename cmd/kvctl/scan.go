@@ -39,7 +39,7 @@ any command reads back with --escaped.`,
 		var count uint64
 		var line []byte
 		limited := flags.Changed("limit")
-		err = withReader(args[0], func(db *tamis.DB) error {
+		err = con.withReader(args[0], func(db *tamis.DB) error {
 			open := in.reader(db).Iter
 			if *keysOnly || *countOnly {
 				open = in.reader(db).Keys

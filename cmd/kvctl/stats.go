@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // Whose counters a report has.
@@ -55,9 +53,9 @@ makes itself.`,
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report := statsReport{Counters: countersOfNobody}
-		err := withReader(args[0], func(db *tamis.DB) (err error) {
+		err := con.withReader(args[0], func(db *tamis.DB) (err error) {
 			if probes > 0 {
-				report.Counters, err = countersOfProbe, probe(cmd.Context(), db, args[0], probes)
+				report.Counters, err = countersOfProbe, con.probe(cmd.Context(), db, args[0], probes)
 			}
 			report.Stats = db.Stats()
 			return err
@@ -65,12 +63,12 @@ makes itself.`,
 		if err != nil {
 			return err
 		}
-		report.WriterOpen, err = storedir.Dir{FS: vfs.OS(), Path: args[0]}.WriterPresent()
+		report.WriterOpen, err = con.directory(args[0]).WriterPresent()
 		if err != nil {
 			con.warnf("cannot tell whether a writer has the store open: %v", err)
 		}
 		if probes == 0 {
-			if err := report.takeWritersCounters(args[0]); err != nil {
+			if err := report.takeWritersCounters(con.directory(args[0])); err != nil {
 				con.warnf("%v", err)
 			}
 		}
@@ -84,8 +82,8 @@ makes itself.`,
 }
 
 // probe looks up keys that sort just after some table's first, so that each table's filter is asked.
-func probe(ctx context.Context, db *tamis.DB, dir string, n uint64) error {
-	m, err := readManifest(dir)
+func (con *console) probe(ctx context.Context, db *tamis.DB, dir string, n uint64) error {
+	m, err := con.readManifest(dir)
 	if err != nil {
 		return err
 	}
@@ -99,12 +97,12 @@ func probe(ctx context.Context, db *tamis.DB, dir string, n uint64) error {
 }
 
 // takeWritersCounters adds what a live writer has counted. The levels stay as they are now.
-func (r *statsReport) takeWritersCounters(dir string) error {
-	name := filepath.Join(dir, storedir.StatsName)
+func (r *statsReport) takeWritersCounters(dir storedir.Dir) error {
+	name := dir.Join(storedir.StatsName)
 	info, err := os.Stat(name)
 	var text []byte
 	if err == nil {
-		text, err = os.ReadFile(name)
+		text, err = dir.ReadReport()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -128,7 +126,7 @@ func (r *statsReport) takeWritersCounters(dir string) error {
 	}
 	live.Levels, live.Filter, live.RangeDeletes = r.Levels, withCounters(r.Filter, live.Filter), r.RangeDeletes
 	live.Blobs.Files, live.Blobs.Bytes, live.Blobs.DeadBytes = r.Blobs.Files, r.Blobs.Bytes, r.Blobs.DeadBytes
-	live.HistoryBytes = r.HistoryBytes
+	live.HistoryBytes, live.Encryption = r.HistoryBytes, r.Encryption
 	live.DiskBytes = r.DiskBytes + live.Readers.ObsoleteBytes
 	*r = statsReport{countersOfWriter, max(time.Since(info.ModTime()), 0), true, live}
 	return nil
@@ -154,6 +152,9 @@ func (c *console) printStats(r *statsReport) {
 	if r.HistoryBytes > 0 {
 		facts = append(facts, []string{"History", formatBytes(r.HistoryBytes) + " of flushed logs"})
 	}
+	if c.keyring != nil {
+		facts = append(facts, []string{"Encryption", describeEncryption(r.Encryption)})
+	}
 	if r.RangeDeletes > 0 {
 		facts = append(facts, []string{"Range deletes", formatCount(r.RangeDeletes) + " still to be applied"})
 	}
@@ -172,6 +173,16 @@ func (c *console) printStats(r *statsReport) {
 		facts = append(facts, c.writerFacts(&r.Stats)...)
 	}
 	c.printTable("ll", nil, facts)
+}
+
+func describeEncryption(s tamis.EncryptionStats) string {
+	switch {
+	case !s.Encrypted:
+		return "none; kvctl compact with the key encrypts the store"
+	case s.PlainBytes+s.OldKeyBytes == 0:
+		return "all is under the first key"
+	}
+	return fmt.Sprintf("%s is still plain, and %s under an old key; kvctl compact rewrites all but history", formatBytes(s.PlainBytes), formatBytes(s.OldKeyBytes))
 }
 
 func (c *console) writerFacts(s *tamis.Stats) [][]string {

@@ -13,31 +13,30 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // withReader runs use on the store in dir as it is now. That changes nothing,
 // and works beside a live writer.
-func withReader(dir string, use func(*tamis.DB) error) error {
-	db, err := openStore(dir, &tamis.Options{ReadOnly: true})
+func (con *console) withReader(dir string, use func(*tamis.DB) error) error {
+	db, err := con.openStore(dir, &tamis.Options{ReadOnly: true, Keyring: con.keyring})
 	if err != nil {
 		return advise(dir, err)
 	}
 	return useAndClose(dir, db, use)
 }
 
-func readManifest(dir string) (*manifest.Manifest, error) {
-	return storedir.Dir{FS: vfs.OS(), Path: dir}.ReadManifest()
+func (con *console) readManifest(dir string) (*manifest.Manifest, error) {
+	return con.directory(dir).ReadManifest()
 }
 
 // openStore is tamis.Open, but it knows a store whose manifest is lost for a damaged one.
-func openStore(dir string, opts *tamis.Options) (*tamis.DB, error) {
+func (con *console) openStore(dir string, opts *tamis.Options) (*tamis.DB, error) {
 	db, err := tamis.Open(dir, opts)
 	if !errors.Is(err, tamis.ErrFormat) || storedir.WorthWaiting(err) {
 		return db, err
 	}
 	_, readersErr := os.Stat(filepath.Join(dir, storedir.ReadersName))
-	_, manifestErr := readManifest(dir)
+	_, manifestErr := con.readManifest(dir)
 	if _, foreign := errors.AsType[*codec.ForeignError](manifestErr); readersErr == nil && (foreign || errors.Is(manifestErr, fs.ErrNotExist)) {
 		return nil, errs.Corrupt(filepath.Join(dir, storedir.ManifestName), 0, "the manifest is missing or unreadable")
 	}

@@ -29,6 +29,7 @@ var (
 
 // writerOptions is the flags of a command that writes many tables.
 type writerOptions struct {
+	con                 *console
 	cmd                 *cobra.Command
 	bitsPerKey          float64
 	prefixLen           int
@@ -36,8 +37,8 @@ type writerOptions struct {
 	keepChanges         sizeOrNone
 }
 
-func writerFlags(cmd *cobra.Command) *writerOptions {
-	w := &writerOptions{cmd: cmd, compression: "snappy"}
+func writerFlags(con *console, cmd *cobra.Command) *writerOptions {
+	w := &writerOptions{con: con, cmd: cmd, compression: "snappy"}
 	cmd.Flags().Float64Var(&w.bitsPerKey, "bits-per-key", 0, "give new filters `N` bits a key (default: the store's, or 10)")
 	cmd.Flags().Var(whole[int]{&w.prefixLen, batch.MaxKeyBytes}, "prefix-len", "filter the keys' first `N` bytes too (default: the store's, or 0)")
 	choiceFlag(cmd, &w.policy, "filter-policy", "how levels share the bits (default: the store's)", "tuned", "uniform", "off", "ribbon")
@@ -48,16 +49,17 @@ func writerFlags(cmd *cobra.Command) *writerOptions {
 
 // optionsOf returns the options that keep the store in dir as it is. Any writer may
 // rewrite tables, and must not undo what the store's application has chosen.
-func optionsOf(dir string) *tamis.Options {
-	m, err := readManifest(dir)
+func (con *console) optionsOf(dir string) *tamis.Options {
+	m, err := con.readManifest(dir)
 	switch {
 	case err != nil: // Open makes the store, or says what is wrong
-		return &tamis.Options{}
+		return &tamis.Options{Keyring: con.keyring}
 	case m.Options == nil:
-		return &tamis.Options{Filter: filtersOf(m)}
+		return &tamis.Options{Keyring: con.keyring, Filter: filtersOf(m)}
 	}
 	recorded := m.Options.Clamped()
 	opts := &tamis.Options{
+		Keyring:          con.keyring,
 		MemtableBytes:    recorded.MemtableBytes,
 		Compression:      compressions[recorded.Codec.String()],
 		LargeValueBytes:  cmp.Or(recorded.LargeValueBytes, -1),
@@ -87,7 +89,7 @@ func (w *writerOptions) options(dir string) (*tamis.Options, error) {
 	if w.cmd.Flags().Changed("bits-per-key") && !(w.bitsPerKey > 0 && w.bitsPerKey <= maxBitsPerKey) {
 		return nil, fmt.Errorf("--bits-per-key must be above 0 and at most %d; for no filters, give --filter-policy off", maxBitsPerKey)
 	}
-	opts := optionsOf(dir)
+	opts := w.con.optionsOf(dir)
 	w.apply(opts)
 	return opts, nil
 }

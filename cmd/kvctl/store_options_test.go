@@ -73,7 +73,7 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 		db, dir := openTestStore(t, &tc.store)
 		require.NoError(t, db.Close())
 		output(t, slices.Insert(tc.args, 1, dir)...)
-		m, err := readManifest(dir)
+		m, err := new(console).readManifest(dir)
 		require.NoError(t, err)
 		require.Equal(t, &tc.want, m.Options, "%q", tc.args)
 	}
@@ -81,7 +81,7 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 
 func TestTheOptionsOfFormat1AreGuessed(t *testing.T) {
 	want := &tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: 10, PrefixLen: 3}}
-	require.Equal(t, want, optionsOf("../../internal/release/testdata/v1/closed"))
+	require.Equal(t, want, new(console).optionsOf("../../internal/release/testdata/v1/closed"))
 }
 
 func TestInspectDescribesEditsAndOptions(t *testing.T) {

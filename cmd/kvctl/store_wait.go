@@ -17,12 +17,13 @@ const maxLockPause = 30 * time.Millisecond
 
 // lockWait is the flag --wait, of a command that opens a store for writing.
 type lockWait struct {
+	con     *console
 	cmd     *cobra.Command
 	timeout time.Duration
 }
 
-func waitFlag(cmd *cobra.Command) *lockWait {
-	w := &lockWait{cmd: cmd}
+func waitFlag(con *console, cmd *cobra.Command) *lockWait {
+	w := &lockWait{con: con, cmd: cmd}
 	cmd.Flags().Var(w, "wait", "wait up to this long for another writer to end, as in 10s")
 	return w
 }
@@ -54,14 +55,18 @@ func (w *lockWait) withExisting(dir string, use func(*tamis.DB) error) error {
 func (w *lockWait) withStore(dir string, adjust func(*tamis.Options), use func(*tamis.DB) error) error {
 	ctx, start := w.cmd.Context(), time.Now()
 	for {
-		opts := optionsOf(dir)
+		opts := w.con.optionsOf(dir)
 		if adjust != nil {
 			adjust(opts)
 		}
-		db, err := openStore(dir, opts)
+		encrypts := w.con.wouldEncrypt(dir)
+		db, err := w.con.openStore(dir, opts)
 		left := w.timeout - time.Since(start)
 		switch {
 		case err == nil:
+			if encrypts && w.cmd.Name() != "compact" {
+				w.con.warnf("%s was not encrypted, and from now on opens only with the key. kvctl compact encrypts what it held before", dir)
+			}
 			return useAndClose(dir, db, use)
 		case !storedir.WorthWaiting(err) || left <= 0:
 			return advise(dir, err)

@@ -71,7 +71,7 @@ func TestAWaiterKeepsTheOptionsOfTheWriterBeforeIt(t *testing.T) {
 		wait := &lockWait{cmd: new(cobra.Command), timeout: time.Minute}
 		wait.cmd.SetContext(t.Context())
 		require.NoError(t, wait.withStore(dir, nil, func(*tamis.DB) error { return nil }))
-		require.Equal(t, filter, optionsOf(dir).Filter)
+		require.Equal(t, filter, new(console).optionsOf(dir).Filter)
 	})
 }
 

@@ -51,7 +51,7 @@ The store must keep history: its program sets KeepChangesBytes, or give
 				return fmt.Errorf("--after: %w; give one that watch has printed, or 0", err)
 			}
 		}
-		err := withReader(args[0], func(db *tamis.DB) error {
+		err := con.withReader(args[0], func(db *tamis.DB) error {
 			if !flags.Changed("after") {
 				w.position = positionOf(db)
 			}
@@ -73,7 +73,7 @@ func positionOf(db *tamis.DB) tamis.Position {
 }
 
 func warnWithoutHistory(con *console, dir, consequence string) {
-	if optionsOf(dir).KeepChangesBytes == 0 {
+	if con.optionsOf(dir).KeepChangesBytes == 0 {
 		con.warnf("%s keeps no history, so %s. Set KeepChangesBytes in its program, or run: kvctl compact %s --keep-changes 1GiB", dir, consequence, dir)
 	}
 }

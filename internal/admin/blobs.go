@@ -1,30 +1,35 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/blob"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/filepool"
 	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 )
 
 // openBlobs is how many blob files a check or a repair keeps open. They come on top of an open store's own.
 const openBlobs = 1
 
-// blobFiles reads the blob files of a directory by their numbers, with no manifest and no cache.
+// blobFiles reads the blob files of a directory by their numbers, with no cache. The manifest need not list them.
 type blobFiles struct {
-	dir     storedir.Dir
-	pool    *filepool.Pool
-	shared  *blob.Shared
-	readers map[uint64]*blob.Reader
+	dir      storedir.Dir
+	manifest *manifest.Manifest
+	pool     *filepool.Pool
+	shared   *blob.Shared
+	readers  map[uint64]*blob.Reader
 }
 
-func newBlobFiles(dir storedir.Dir) *blobFiles {
-	return &blobFiles{dir, filepool.New(dir.FS, openBlobs), blob.NewShared(nil), map[uint64]*blob.Reader{}}
+func newBlobFiles(dir storedir.Dir, m *manifest.Manifest) *blobFiles {
+	return &blobFiles{dir, m, filepool.New(dir.FS, openBlobs), blob.NewShared(nil), map[uint64]*blob.Reader{}}
 }
 
 func (f *blobFiles) close() { f.pool.Close() }
@@ -42,8 +47,26 @@ func (f *blobFiles) reader(id uint64) (*blob.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.readers[id] = blob.NewReader(f.pool.File(path), path, info.Size(), f.shared)
+	file := f.pool.File(path)
+	key, err := f.keyOf(id, file, info.Size())
+	if err != nil {
+		file.Retire()
+		return nil, err
+	}
+	f.readers[id] = blob.NewReader(f.dir.Keyed(file, path, key), path, info.Size(), f.shared)
 	return f.readers[id], nil
+}
+
+func (f *blobFiles) keyOf(id uint64, file *filepool.File, size int64) (seal.Wrapped, error) {
+	blobs := f.manifest.Blobs
+	if i, listed := slices.BinarySearchFunc(blobs, id, func(b manifest.Blob, id uint64) int { return cmp.Compare(b.ID, id) }); listed {
+		return blobs[i].Key, nil
+	}
+	key, err := seal.FindKey(file, file.Name(), size)
+	if err == nil && key == "" && f.manifest.MustBeSealed(id) {
+		err = errs.Corrupt(file.Name(), 0, storedir.NoKey)
+	}
+	return key, err
 }
 
 // A rescue gives the references of a stream their values. It leaves out a key whose value is damaged, and tells the repair.

@@ -75,12 +75,12 @@ func TestCheckAndRepairOfBlobFiles(t *testing.T) {
 		if tc.content != nil {
 			testkit.WriteFile(t, disk, paths[1], tc.content)
 		}
-		err := admin.CheckUnopened(t.Context(), disk, source)
+		err := admin.CheckUnopened(t.Context(), dirAt(disk, source))
 		require.ErrorIs(t, err, tamis.ErrCorrupt, name)
 		require.ErrorContains(t, err, paths[1]+" at offset ", name)
 		require.NotContains(t, err.Error(), "\n", "one line for the one file")
 
-		report, err := admin.Repair(t.Context(), disk, source, target)
+		report, err := admin.Repair(t.Context(), dirAt(disk, source), target)
 		require.NoError(t, err, name)
 		require.Len(t, report.Damage, 1, name)
 		require.Len(t, report.Doubtful, tc.lost, name)
@@ -100,7 +100,7 @@ func TestAMissingBlobFileIsRefusedAtOpen(t *testing.T) {
 func TestARepairFindsLargeValuesWithoutAManifest(t *testing.T) {
 	disk, _ := twoBlobFiles(t)
 	require.NoError(t, disk.Remove(filepath.Join(source, storedir.ManifestName)))
-	report, err := admin.Repair(t.Context(), disk, source, target)
+	report, err := admin.Repair(t.Context(), dirAt(disk, source), target)
 	require.NoError(t, err)
 	require.Equal(t, 2, report.Blobs)
 	require.Len(t, largeKeysIn(t, disk, target), 2*valuesInFile)
@@ -133,7 +133,7 @@ func TestEveryNewStoreKeepsLargeValuesApart(t *testing.T) {
 
 func TestInspectOfBlobFiles(t *testing.T) {
 	disk, paths := twoBlobFiles(t)
-	report, err := admin.Inspect(t.Context(), disk, filepath.Join(source, storedir.ManifestName))
+	report, err := admin.Inspect(t.Context(), disk, filepath.Join(source, storedir.ManifestName), nil)
 	require.NoError(t, err)
 	require.Len(t, report.Manifest.Blobs, 2)
 	listed := report.Manifest.Blobs[0]
@@ -141,7 +141,7 @@ func TestInspectOfBlobFiles(t *testing.T) {
 
 	data := testkit.ReadFile(t, disk, paths[0])
 	for _, intact := range []int{valuesInFile, valuesInFile - 1} {
-		report, err = admin.Inspect(t.Context(), disk, paths[0])
+		report, err = admin.Inspect(t.Context(), disk, paths[0], nil)
 		require.NoError(t, err)
 		require.Equal(t, &admin.BlobReport{Values: uint64(intact), RawBytes: int64(intact * largeBytes)}, report.Blob)
 		require.Len(t, report.Damage, valuesInFile-intact)

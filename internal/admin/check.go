@@ -11,7 +11,6 @@ import (
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // Check verifies a store's files. It goes on past a damaged one, and stops at any other error.
@@ -30,8 +29,7 @@ func Check(ctx context.Context, e *engine.Engine) error {
 
 // CheckUnopened is Check for a store that Open refuses at the first damage it meets.
 // Without a manifest it cannot tell which other files matter, and names only that.
-func CheckUnopened(ctx context.Context, files vfs.FS, path string) error {
-	dir := storedir.Dir{FS: files, Path: path}
+func CheckUnopened(ctx context.Context, dir storedir.Dir) error {
 	return holdFiles(dir, func() error {
 		m, names, err := readDirectory(dir)
 		if err != nil {

@@ -31,7 +31,7 @@ type fileCheck struct {
 
 // checkFiles adds what is wrong with m's tables and blob files to the verdict on the other files.
 func checkFiles(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, verdict error, stopped func() bool) error {
-	c := &fileCheck{ctx: ctx, dir: dir, manifest: m, stopped: stopped, found: []error{verdict}, blobs: newBlobFiles(dir), intact: map[uint64]bool{}}
+	c := &fileCheck{ctx: ctx, dir: dir, manifest: m, stopped: stopped, found: []error{verdict}, blobs: newBlobFiles(dir, m), intact: map[uint64]bool{}}
 	defer c.blobs.close()
 	for _, b := range m.Blobs {
 		c.intact[b.ID] = c.check(storedir.FileName(b.ID, storedir.BlobSuffix), b.Bytes, func(file io.ReaderAt) error { return c.blobFile(&b, file) })
@@ -62,7 +62,7 @@ func (c *fileCheck) check(name string, wantBytes int64, verify func(io.ReaderAt)
 
 func (c *fileCheck) blobFile(b *manifest.Blob, file io.ReaderAt) error {
 	path := c.dir.BlobPath(b.ID)
-	summary, err := blob.NewReader(file, path, b.Bytes, c.blobs.shared).Verify(c.ctx)
+	summary, err := blob.NewReader(c.dir.Keyed(file, path, b.Key), path, b.Bytes, c.blobs.shared).Verify(c.ctx)
 	if err == nil && summary.Values != b.Values {
 		return errs.Corrupt(path, 0, "this is not the blob file that the manifest describes")
 	}
@@ -71,7 +71,7 @@ func (c *fileCheck) blobFile(b *manifest.Blob, file io.ReaderAt) error {
 
 func (c *fileCheck) table(t *manifest.Table, file io.ReaderAt) error {
 	path := c.dir.TablePath(t.ID)
-	r := sstable.NewReader(file, t.Bytes, sstable.ReaderOptions{Name: path, Want: &t.Info})
+	r := sstable.NewReader(c.dir.Keyed(file, path, t.Key), t.Bytes, sstable.ReaderOptions{Name: path, Want: &t.Info})
 	r.Expect(t.Identity)
 	switch info, err := r.Info(); {
 	case err != nil:

@@ -63,12 +63,12 @@ func TestCheckNamesEachFileThatIsWrong(t *testing.T) {
 	require.Len(t, strings.Split(err.Error(), "\n"), 5)
 	// The open store has seen its tables. Without it, lost edits might explain a missing one.
 	const hint = `; or else \d+\.edits, .*`
-	unopened := admin.CheckUnopened(t.Context(), guarded(t, disk), source)
+	unopened := admin.CheckUnopened(t.Context(), dirAt(guarded(t, disk), source))
 	require.Regexp(t, regexp.QuoteMeta(paths[1])+".*"+hint, unopened)
 	withoutHints := func(err error) string { return regexp.MustCompile(hint).ReplaceAllString(err.Error(), "") }
 	require.Equal(t, withoutHints(err), withoutHints(unopened))
 	require.NoError(t, disk.Remove(manifestPath))
-	requireDamageIn(t, manifestPath, admin.CheckUnopened(t.Context(), disk, source))
+	requireDamageIn(t, manifestPath, admin.CheckUnopened(t.Context(), dirAt(disk, source)))
 	requireDamageIn(t, manifestPath, db.Check(t.Context()))
 }
 

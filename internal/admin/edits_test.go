@@ -116,7 +116,7 @@ func edited(t *testing.T) editedStore {
 func TestAStoreWithEditsIsSound(t *testing.T) {
 	s := edited(t)
 	require.Equal(t, s.want, read(t, s.disk, source))
-	require.NoError(t, admin.CheckUnopened(t.Context(), s.disk, source))
+	require.NoError(t, admin.CheckUnopened(t.Context(), dirAt(s.disk, source)))
 	report, _ := repair(t, s.disk, s.want, "")
 	require.Empty(t, report.Damage)
 	require.Empty(t, report.Doubtful)
@@ -133,7 +133,7 @@ func TestLostEditsAreDamageThatCostsNoKey(t *testing.T) {
 			testkit.WriteFile(t, disk, s.edits, data[:kept])
 		}
 		_, openErr := tamis.Open(source, &tamis.Options{FS: disk, ReadOnly: true})
-		for _, err := range []error{openErr, admin.CheckUnopened(t.Context(), disk, source)} {
+		for _, err := range []error{openErr, admin.CheckUnopened(t.Context(), dirAt(disk, source))} {
 			require.ErrorIs(t, err, tamis.ErrCorrupt, what)
 			require.ErrorContains(t, err, filepath.Base(s.edits), what)
 		}
@@ -159,7 +159,7 @@ func TestADamagedEditCostsNoKey(t *testing.T) {
 		db := openReadOnly(t, disk, source)
 		flip(t, disk, s.edits, offset+25)
 		requireDamageIn(t, s.edits, db.Check(t.Context()))
-		requireDamageIn(t, s.edits, admin.CheckUnopened(t.Context(), disk, source))
+		requireDamageIn(t, s.edits, admin.CheckUnopened(t.Context(), dirAt(disk, source)))
 		report, wrong := repair(t, disk, s.want, what)
 		require.Zero(t, wrong, what)
 		require.Equal(t, everything, report.Doubtful)
@@ -202,7 +202,7 @@ func TestWhatAReaderMustKnowIsNeverDamage(t *testing.T) {
 	envelope := codec.Envelope{Magic: "TamisMan", Version: 2}
 	for name, harm := range map[string]func(vfs.FS, *manifest.Manifest){
 		"feature": func(files vfs.FS, m *manifest.Manifest) {
-			body, err := envelope.Open(m.Encode(), "", 0)
+			body, err := envelope.Open(m.Encode(nil), "", 0)
 			require.NoError(t, err)
 			body[0] = 4
 			testkit.WriteFile(t, files, manifestPath, envelope.Seal(nil, body))
@@ -220,9 +220,9 @@ func TestWhatAReaderMustKnowIsNeverDamage(t *testing.T) {
 		harm(disk, manifestOf(t, disk, source))
 		files := guarded(t, disk)
 		_, openErr := tamis.Open(source, &tamis.Options{FS: files})
-		_, repairErr := admin.Repair(t.Context(), files, source, target)
-		_, inspectErr := admin.Inspect(t.Context(), files, manifestPath)
-		for _, err := range []error{openErr, repairErr, inspectErr, db.Check(t.Context()), admin.CheckUnopened(t.Context(), files, source)} {
+		_, repairErr := admin.Repair(t.Context(), dirAt(files, source), target)
+		_, inspectErr := admin.Inspect(t.Context(), files, manifestPath, nil)
+		for _, err := range []error{openErr, repairErr, inspectErr, db.Check(t.Context()), admin.CheckUnopened(t.Context(), dirAt(files, source))} {
 			require.ErrorIs(t, err, tamis.ErrFormat, name)
 			require.NotErrorIs(t, err, tamis.ErrCorrupt, name)
 		}
@@ -263,7 +263,7 @@ func TestNewStoresRecordTheirOptions(t *testing.T) {
 	require.NoError(t, openReadOnly(t, disk, source).Checkpoint("of-reader"))
 	require.NoError(t, db.Checkpoint("of-writer"))
 	require.NoError(t, tamis.Restore(t.Context(), bytes.NewReader(backUp(t, db)), "restored", opts))
-	_, err := admin.Repair(t.Context(), disk, source, "repaired")
+	_, err := admin.Repair(t.Context(), dirAt(disk, source), "repaired")
 	require.NoError(t, err)
 	for _, dir := range []string{source, "loaded", "of-reader", "of-writer", "restored", "repaired"} {
 		m := manifestOf(t, disk, dir)
@@ -290,8 +290,8 @@ func TestATableIsToldFromItsTwin(t *testing.T) {
 	table.Identity[0]++
 	_, err := storedir.Dir{FS: disk, Path: source}.WriteManifest(m)
 	require.NoError(t, err)
-	requireDamageIn(t, tablePath(table), admin.CheckUnopened(t.Context(), disk, source))
-	_, err = admin.Repair(t.Context(), disk, source, target)
+	requireDamageIn(t, tablePath(table), admin.CheckUnopened(t.Context(), dirAt(disk, source)))
+	_, err = admin.Repair(t.Context(), dirAt(disk, source), target)
 	require.ErrorContains(t, err, "not the table")
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // Backups, archived changes and the runs of a load keep their operations in frames. A frame is
@@ -23,7 +24,8 @@ import (
 //	payload length (4)  payload  checksum (4)
 //
 // Each checksum continues the one before it, so a frame is intact only in its
-// own place. An empty frame ends the series. docs/backup.md gives the layout.
+// own place. An empty frame ends the series. In a sealed series each payload ends in
+// a tag, even the empty one. docs/formats.md gives the layout.
 
 var le = binary.LittleEndian
 
@@ -36,8 +38,10 @@ type place struct {
 type frameWriter struct {
 	w          io.Writer
 	name       string
-	frameBytes int  // the size of the operations at which a frame ends
-	compressed bool // the payloads are in Snappy
+	frameBytes int          // the size of the operations at which a frame ends
+	compressed bool         // the payloads are in Snappy
+	sealer     *seal.Sealer // or nil
+	context    []byte       // that sealed frames are bound to
 	place
 	plain, packed []byte // a frame each
 }
@@ -89,12 +93,16 @@ func (f *frameWriter) pack() []byte {
 	if !f.compressed {
 		return f.plain
 	}
-	f.packed = slices.Grow(f.packed[:0], 4+snappy.MaxEncodedLen(len(f.plain))+4)
+	f.packed = slices.Grow(f.packed[:0], 4+snappy.MaxEncodedLen(len(f.plain))+seal.TagBytes+4)
 	return f.packed[:4+len(snappy.Encode(f.packed[4:cap(f.packed)], f.plain[4:]))]
 }
 
 // writeFrame writes one that lacks only its length and its checksum.
 func (f *frameWriter) writeFrame(ctx context.Context, frame []byte) error {
+	if f.sealer != nil {
+		frame = slices.Grow(frame, seal.TagBytes+4)
+		frame = f.sealer.Seal(frame[:4], frame[4:], f.offset, f.context)
+	}
 	le.PutUint32(frame, uint32(len(frame)-4))
 	f.sum = codec.Checksum(f.sum, frame)
 	return f.write(ctx, le.AppendUint32(frame, f.sum))
@@ -122,6 +130,8 @@ type frameReader struct {
 	name       string
 	putsBytes  int // the most that a frame may hold
 	compressed bool
+	key        *seal.Key // or nil
+	context    []byte
 	place            // of the next byte of r
 	err        error // io.EOF at the proper end
 
@@ -145,6 +155,20 @@ func (f *frameReader) nextOp() (op batch.Op, ok bool) {
 		f.err = f.damage(badEntry)
 	}
 	return op, ok
+}
+
+func (f *frameReader) eachOp(visit func(*batch.Op) error) error {
+	var op batch.Op
+	for {
+		var ok bool
+		op, ok = f.nextOp()
+		if !ok {
+			return f.Err()
+		}
+		if err := visit(&op); err != nil {
+			return err
+		}
+	}
 }
 
 const badEntry = "an entry is malformed"
@@ -193,7 +217,7 @@ func (f *frameReader) readFrame() error {
 	}
 	length := int64(le.Uint32(field))
 	f.sum = codec.Checksum(f.sum, field)
-	if length > int64(snappy.MaxEncodedLen(f.putsBytes)) {
+	if length > int64(snappy.MaxEncodedLen(f.putsBytes))+seal.TagBytes {
 		return f.damage("a frame's length is past the limit")
 	}
 	frame, err := f.read(length + 4)
@@ -202,10 +226,16 @@ func (f *frameReader) readFrame() error {
 	}
 	payload := frame[:length]
 	f.sum = codec.Checksum(f.sum, payload)
-	switch {
-	case f.sum != le.Uint32(frame[length:]):
+	if f.sum != le.Uint32(frame[length:]) {
 		return f.damage("a frame fails its checksum, or is out of place")
-	case length == 0:
+	}
+	if f.key != nil {
+		payload, err = f.key.Open(payload[:0], payload, f.frameOffset, f.context)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(payload) == 0:
 		return f.readEnd()
 	case !f.compressed:
 		f.ops = payload

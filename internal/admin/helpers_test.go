@@ -232,3 +232,5 @@ func requireNoTarget(t testing.TB, fs vfs.FS, msgAndArgs ...any) {
 	require.Empty(t, names, msgAndArgs...)
 	require.Error(t, err, msgAndArgs...)
 }
+
+func dirAt(files vfs.FS, path string) storedir.Dir { return storedir.Dir{FS: files, Path: path} }

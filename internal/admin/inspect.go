@@ -12,6 +12,8 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/blob"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -79,18 +81,27 @@ type LogReport struct {
 
 // Inspect reads all of a table, a manifest, or a blob, log or edits file, which it tells apart by name.
 // Damage is no error, but a failed read and a later format are.
-func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error) {
+func Inspect(ctx context.Context, files vfs.FS, path string, keys *seal.Ring) (*FileReport, error) {
 	r := &FileReport{Damage: Damage{}}
-	dir, name := storedir.Dir{FS: files, Path: filepath.Dir(path)}, filepath.Base(path)
+	dir, name := storedir.Dir{FS: files, Path: filepath.Dir(path), Keys: keys}, filepath.Base(path)
 	err := dir.WithFile(name, func(file io.ReaderAt, size int64) error {
 		r.Bytes = size
 		switch {
 		case strings.Contains(name, storedir.TableSuffix):
 			r.Kind = "table"
+			file, err := withOwnKey(dir, file, path, size)
+			if err != nil {
+				return err
+			}
 			return r.readTable(ctx, sstable.NewReader(file, size, sstable.ReaderOptions{Name: path}), path)
 		case strings.Contains(name, storedir.BlobSuffix):
+			r.Kind = "blob"
+			file, err := withOwnKey(dir, file, path, size)
+			if err != nil {
+				return err
+			}
 			summary, err := blob.NewReader(file, path, size, blob.NewShared(nil)).Verify(ctx)
-			r.Kind, r.Blob = "blob", &BlobReport{summary.Values, summary.ValueBytes}
+			r.Blob = &BlobReport{summary.Values, summary.ValueBytes}
 			return err
 		case strings.Contains(name, storedir.LogSuffix):
 			r.Kind = "log"
@@ -109,6 +120,11 @@ func Inspect(ctx context.Context, files vfs.FS, path string) (*FileReport, error
 		return nil, err
 	}
 	return r, nil
+}
+
+func withOwnKey(dir storedir.Dir, file io.ReaderAt, path string, size int64) (io.ReaderAt, error) {
+	key, err := seal.FindKey(file, path, size)
+	return dir.Keyed(file, path, key), err
 }
 
 func (r *FileReport) readTable(ctx context.Context, table *sstable.Reader, path string) error {
@@ -144,24 +160,24 @@ func describe(i *sstable.Info) TableReport {
 	return t
 }
 
-// saltOf returns the salt of a log or edits file by the manifest beside it, which
-// makes up for a damaged header. It returns 0 if there is none.
-func saltOf(dir storedir.Dir, name, suffix string) uint64 {
+// markOf returns that of a log or edits file by the manifest beside it, which
+// makes up for a damaged header. It returns none if there is no manifest.
+func markOf(dir storedir.Dir, name, suffix string) manifest.LogMark {
 	id, ok := storedir.FileID(name, suffix)
 	if !ok {
-		return 0
+		return manifest.LogMark{}
 	}
 	m, err := dir.ReadSnapshot(storedir.ManifestName)
 	if err != nil {
-		return 0
+		return manifest.LogMark{}
 	}
-	return m.LogSalt(id)
+	return m.MarkOf(id)
 }
 
 func (r *FileReport) readLog(ctx context.Context, dir storedir.Dir, name string) error {
 	l := new(LogReport)
 	r.Log = l
-	return salvageLog(ctx, dir, name, saltOf(dir, name, storedir.LogSuffix), &r.Damage, func(next record) {
+	return salvageLog(ctx, dir, name, markOf(dir, name, storedir.LogSuffix), &r.Damage, func(next record) {
 		if l.Records++; l.Records == 1 {
 			l.FirstSeq = next.first
 		} else {

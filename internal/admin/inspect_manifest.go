@@ -150,7 +150,7 @@ func nameOrNone(id uint64, suffix string) string {
 
 func (r *FileReport) readEdits(ctx context.Context, dir storedir.Dir, name string) error {
 	r.Edits = new(EditsReport)
-	return salvageEdits(ctx, dir, name, saltOf(dir, name, storedir.EditsSuffix), &r.Damage, r.Edits.count)
+	return salvageEdits(ctx, dir, name, markOf(dir, name, storedir.EditsSuffix), &r.Damage, r.Edits.count)
 }
 
 func (r *EditsReport) count(edit *manifest.Edit) {

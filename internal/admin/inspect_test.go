@@ -18,7 +18,7 @@ import (
 
 func inspect(t *testing.T, files vfs.FS, path string) *admin.FileReport {
 	t.Helper()
-	report, err := admin.Inspect(t.Context(), guarded(t, files), path)
+	report, err := admin.Inspect(t.Context(), guarded(t, files), path, nil)
 	require.NoError(t, err)
 	require.Len(t, testkit.ReadFile(t, files, path), int(report.Bytes))
 	return report
@@ -77,9 +77,9 @@ func TestInspectDamagedFiles(t *testing.T) {
 
 func TestInspectFails(t *testing.T) {
 	disk, _, _ := logged(t)
-	_, err := admin.Inspect(t.Context(), disk, filepath.Join(source, "LOCK"))
+	_, err := admin.Inspect(t.Context(), disk, filepath.Join(source, "LOCK"), nil)
 	require.ErrorIs(t, err, tamis.ErrFormat)
-	_, err = admin.Inspect(t.Context(), disk, "000001.sst")
+	_, err = admin.Inspect(t.Context(), disk, "000001.sst", nil)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -89,9 +89,9 @@ func TestInspectFails(t *testing.T) {
 				return testkit.ErrInjected
 			}
 			return nil
-		}), path)
+		}), path, nil)
 		require.ErrorIs(t, err, testkit.ErrInjected)
-		if _, err = admin.Inspect(ctx, disk, path); path != manifestPath {
+		if _, err = admin.Inspect(ctx, disk, path, nil); path != manifestPath {
 			require.ErrorIs(t, err, context.Canceled)
 		}
 	}

@@ -79,7 +79,7 @@ var liveCalls = map[string]func(t *testing.T, db *tamis.DB, files vfs.FS, dir st
 		return errors.Join(db.Check(t.Context()), db.Checkpoint(dir), db.Close())
 	},
 	"Repair": func(t *testing.T, _ *tamis.DB, files vfs.FS, dir string) error {
-		report, err := admin.Repair(t.Context(), files, source, dir)
+		report, err := admin.Repair(t.Context(), dirAt(files, source), dir)
 		if err == nil {
 			require.Empty(t, report.Damage)
 		}

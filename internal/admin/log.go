@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/wal"
 )
@@ -53,11 +54,11 @@ func checkLogs(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, name
 	return end, err
 }
 
-// checkHistory reads the kept logs as the change feed would. It leaves out one that is known to have failed.
+// checkHistory reads the kept logs as the change feed would. It leaves out one that is known to have failed, or whose key has been given up.
 func checkHistory(ctx context.Context, dir storedir.Dir, m *manifest.Manifest) error {
 	var damage []error
 	for i, kept := range m.History.Logs {
-		if !kept.Sound {
+		if !kept.Sound || dir.Keys.Require(kept.Key, "") != nil {
 			continue
 		}
 		last := m.Seq
@@ -97,10 +98,10 @@ func (end *logEnd) follow(ctx context.Context, log storedir.Log) error {
 }
 
 // salvageLog visits every intact record of a log, also past damage or a torn
-// tail. If the salt is 0, it is taken from the header.
-func salvageLog(ctx context.Context, dir storedir.Dir, name string, salt uint64, damage *Damage, visit func(record)) error {
+// tail. Without a mark, the salt is taken from the header.
+func salvageLog(ctx context.Context, dir storedir.Dir, name string, mark manifest.LogMark, damage *Damage, visit func(record)) error {
 	var last uint64
-	return salvageRecords(ctx, dir, name, salt, damage, func(data []byte, offset int64) error {
+	return salvageRecords(ctx, dir, name, mark, damage, func(data []byte, offset int64) error {
 		next, ok := parseRecord(data)
 		if !ok || next.first <= last {
 			return errs.Corrupt(dir.Join(name), offset, storedir.BadRecord)
@@ -112,12 +113,19 @@ func salvageLog(ctx context.Context, dir storedir.Dir, name string, salt uint64,
 }
 
 // salvageRecords is salvageLog for any file in the log's format. It notes the damage that visit reports, and goes on.
-func salvageRecords(ctx context.Context, dir storedir.Dir, name string, salt uint64, damage *Damage, visit func(data []byte, offset int64) error) error {
+func salvageRecords(ctx context.Context, dir storedir.Dir, name string, mark manifest.LogMark, damage *Damage, visit func(data []byte, offset int64) error) error {
 	path := dir.Join(name)
 	return dir.WithFile(name, func(file io.ReaderAt, size int64) error {
-		r, err := wal.NewReader(file, path, size, salt)
+		key, err := dir.LogKey(file, name, size, mark)
+		if err == nil && size > seal.EnvelopeBytes+logHeaderBytes && key.Wrapped().KeyID() != 0 {
+			err = key.Err()
+		}
+		if err != nil {
+			return damage.noteOrReturn(err) // no record can be read
+		}
+		r, err := wal.NewReader(key.With(file), path, size, mark.Salt)
 		if damage.note(ownDamage(err, path)) {
-			r, err = wal.NewReader(headless{file}, path, size, salt)
+			r, err = wal.NewReader(key.With(headless{file, key.Wrapped().EnvelopeBytes() + logHeaderBytes}), path, size, mark.Salt)
 			if err == nil {
 				err = r.Skip()
 			}
@@ -146,10 +154,13 @@ func salvageRecords(ctx context.Context, dir storedir.Dir, name string, salt uin
 }
 
 // headless shows a log as one whose header never reached the disk, in which a reader can still find records.
-type headless struct{ io.ReaderAt }
+type headless struct {
+	io.ReaderAt
+	headerEnd int64
+}
 
 func (h headless) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := h.ReaderAt.ReadAt(p, offset)
-	clear(p[:min(int64(n), max(logHeaderBytes-offset, 0))])
+	clear(p[:min(int64(n), max(h.headerEnd-offset, 0))])
 	return n, err
 }

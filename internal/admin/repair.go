@@ -46,14 +46,14 @@ type repair struct {
 
 // Repair makes a new store in newDir of all that is intact in dir, which it
 // never changes. Damage is no error, but a failed read and a later format are.
-func Repair(ctx context.Context, files vfs.FS, dir, newDir string) (*RepairReport, error) {
-	if err := checkApart(dir, newDir); err != nil {
+func Repair(ctx context.Context, dir storedir.Dir, newDir string) (*RepairReport, error) {
+	if err := checkApart(dir.Path, newDir); err != nil {
 		return nil, err
 	}
-	if err := (storedir.Dir{FS: files, Path: dir}).RefusePeer(); err != nil {
+	if err := dir.RefusePeer(); err != nil {
 		return nil, err
 	}
-	source, err := storedir.Dir{FS: files, Path: dir}.Hold()
+	source, err := dir.Hold()
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func Repair(ctx context.Context, files vfs.FS, dir, newDir string) (*RepairRepor
 	if err := r.survey(); err != nil {
 		return nil, err
 	}
-	if err := create(ctx, r.config(files, newDir), &r.dir, r.rewrite); err != nil {
+	if err := create(ctx, r.config(dir.FS, newDir), &r.dir, r.rewrite); err != nil {
 		return nil, err
 	}
 	r.Tables, r.Doubtful = len(r.tables), union(r.doubtful)
@@ -95,7 +95,7 @@ func (r *repair) lose(keys entry.Range, err error) error {
 
 // config returns the old store's options, as far as they are known, for a new store in dir.
 func (r *repair) config(files vfs.FS, dir string) *engine.Config {
-	c := &engine.Config{Dir: filepath.Clean(dir), FS: files}
+	c := &engine.Config{Dir: filepath.Clean(dir), FS: files, Keys: r.dir.Keys}
 	if r.manifest.Options != nil {
 		c.Options = r.manifest.Options.Clamped()
 		return c
@@ -114,7 +114,7 @@ func (r *repair) rewrite(t *target) (*manifest.Manifest, error) {
 		defer s.closeFile()
 		r.streams = append(r.streams, s)
 	}
-	in := &rescue{Stream: newest(r.streams, entry.Range{}, r.deletes, time.Now().UnixNano()), repair: r, files: newBlobFiles(r.dir)}
+	in := &rescue{Stream: newest(r.streams, entry.Range{}, r.deletes, time.Now().UnixNano()), repair: r, files: newBlobFiles(r.dir, r.manifest)}
 	defer in.files.close()
 	m, err := t.fillLastLevel(r.ctx, in)
 	r.Blobs = len(in.files.readers)

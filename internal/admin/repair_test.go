@@ -29,7 +29,7 @@ var everything = []admin.KeyRange{{}}
 func repair(t *testing.T, files vfs.FS, want contents, what string) (report *admin.RepairReport, wrong int) {
 	t.Helper()
 	counted := faultfs.Count(guarded(t, files), "")
-	report, err := admin.Repair(t.Context(), counted, source, target)
+	report, err := admin.Repair(t.Context(), dirAt(counted, source), target)
 	require.NoError(t, err, what)
 	now, peak := counted.OpenFiles()
 	require.Zero(t, now, what)
@@ -245,12 +245,12 @@ func TestRepairRefuses(t *testing.T) {
 	} {
 		disk := start.Kill()
 		tc.harm(disk)
-		_, err := admin.Repair(t.Context(), guarded(t, disk), source, target)
+		_, err := admin.Repair(t.Context(), dirAt(guarded(t, disk), source), target)
 		require.ErrorIs(t, err, tc.want, name)
 		requireNoTarget(t, disk, name)
 	}
-	_, err := admin.Repair(t.Context(), guarded(t, start), source, filepath.Join(source, "inside"))
+	_, err := admin.Repair(t.Context(), dirAt(guarded(t, start), source), filepath.Join(source, "inside"))
 	require.ErrorIs(t, err, tamis.ErrInvalid)
-	_, err = admin.Repair(t.Context(), start, "nowhere", target)
+	_, err = admin.Repair(t.Context(), dirAt(start, "nowhere"), target)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }

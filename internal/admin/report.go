@@ -63,6 +63,14 @@ func (d *Damage) note(err error) bool {
 	return true
 }
 
+// noteOrReturn returns err unless it is damage.
+func (d *Damage) noteOrReturn(err error) error {
+	if d.note(err) {
+		return nil
+	}
+	return err
+}
+
 // addNew adds the lines of other that are not there yet.
 func (d *Damage) addNew(other Damage) {
 	for _, line := range other {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -24,7 +25,8 @@ const (
 // newest first. It is never synced, since nothing reads it after a crash.
 type run struct {
 	path         string
-	seq          uint64 // of all its puts
+	seq          uint64    // of all its puts
+	key          *seal.Key // or nil
 	size         int64
 	longestFrame int
 	marks        []mark
@@ -54,11 +56,14 @@ func readingBytes(runs []*run) (total int64) {
 
 func (t *target) writeRun(ctx context.Context, in entry.Stream, seq uint64) (*run, error) {
 	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix)), seq: seq}
+	sealer := t.Keys.NewSealer()
+	r.key = t.Keys.Key(sealer.Wrapped(), r.path) // it is kept only in memory
 	file, err := t.dir.FS.Create(r.path)
 	if err != nil {
 		return nil, err
 	}
 	out := frameWriter{w: io.NewOffsetWriter(file, 0), name: r.path, frameBytes: int(min(max(t.MemoryBytes/512, 1<<10), maxRunFrameBytes))}
+	out.sealer = sealer
 	err = out.writeAll(ctx, in, func(key []byte) {
 		r.grow(out.offset)
 		r.mark(key, out.place)
@@ -94,7 +99,7 @@ func (r *run) mark(key []byte, at place) {
 
 // stream yields the puts, starting somewhat before a key.
 func (r *run) stream(from []byte) entry.Stream {
-	s := &frameReader{name: r.path, putsBytes: r.longestFrame}
+	s := &frameReader{name: r.path, putsBytes: r.longestFrame, key: r.key}
 	s.entry.Seq, from = r.seq, markKey(from)
 	for _, m := range r.marks {
 		if bytes.Compare(m.key, from) < 0 {

@@ -114,7 +114,7 @@ func (s *salvage) open() error {
 	if size != s.table.Bytes {
 		s.Damage.note(errs.Corrupt(s.name, min(size, s.table.Bytes), wrongLength))
 	}
-	r := sstable.NewReader(file, min(size, s.table.Bytes), sstable.ReaderOptions{Name: s.name})
+	r := sstable.NewReader(s.dir.Keyed(file, s.name, s.table.Key), min(size, s.table.Bytes), sstable.ReaderOptions{Name: s.name})
 	switch other, err := isOtherTable(r, s.table); {
 	case other:
 		return errs.Corrupt(s.name, 0, wrongTable)

@@ -11,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 )
 
@@ -71,7 +72,7 @@ func (r *repair) surveyByManifest(m *manifest.Manifest, names []string) error {
 // the snapshot and of the intact edits.
 func (r *repair) surveyByDamagedEdits(m *manifest.Manifest, names []string) error {
 	var damage Damage
-	err := salvageEdits(r.ctx, r.dir, storedir.FileName(m.Edits, storedir.EditsSuffix), m.LogSalt(m.Edits), &damage, func(edit *manifest.Edit) {
+	err := salvageEdits(r.ctx, r.dir, storedir.FileName(m.Edits, storedir.EditsSuffix), m.MarkOf(m.Edits), &damage, func(edit *manifest.Edit) {
 		m.Log = edit.Log
 		for _, f := range edit.Deletes {
 			m.Deletes = m.Deletes.With(f)
@@ -109,7 +110,7 @@ func (r *repair) surveyByNames(names []string) error {
 		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir.Path, fs.ErrNotExist)
 	}
 	for _, id := range r.newestLogs(logs) {
-		if err := r.replay(id, 0, everyWrite); err != nil {
+		if err := r.replay(id, everyWrite); err != nil {
 			return err
 		}
 	}
@@ -126,7 +127,7 @@ func (r *repair) newestLogs(ids []uint64) []uint64 {
 		if withWrites >= liveLogs && total >= replayBytes {
 			return ids[i+1:]
 		}
-		if info, err := r.dir.FS.Stat(r.dir.LogPath(id)); err == nil && info.Size() > logHeaderBytes {
+		if info, err := r.dir.FS.Stat(r.dir.LogPath(id)); err == nil && info.Size() > seal.EnvelopeBytes+logHeaderBytes {
 			withWrites++
 			total += info.Size()
 		}
@@ -146,9 +147,13 @@ func (r *repair) addStrays(names []string, from uint64) error {
 		if err != nil && !errors.Is(err, errs.ErrCorrupt) { // the salvage will tell of that
 			return err
 		}
+		r.doubtful = append(r.doubtful, span(&t))
+		if t.Key == "" && r.manifest.MustBeSealed(id) {
+			r.Damage.note(errs.Corrupt(r.dir.TablePath(id), 0, storedir.NoKey))
+			continue
+		}
 		r.tables = append(r.tables, t)
 		r.strays[id] = true
-		r.doubtful = append(r.doubtful, span(&t))
 	}
 	return nil
 }
@@ -163,18 +168,22 @@ func tableIDs(tables []manifest.Table) map[uint64]bool {
 
 func (r *repair) replayLiveLogs(names []string, lastSeq uint64) error {
 	for _, id := range storedir.LiveLogs(r.manifest, names) {
-		if err := r.replay(id, r.manifest.LogSalt(id), lastSeq); err != nil {
+		if err := r.replay(id, lastSeq); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *repair) replay(id, salt, lastSeq uint64) error {
+func (r *repair) replay(id, lastSeq uint64) error {
+	var mark manifest.LogMark
+	if r.manifest.NextID != 0 { // it is not lost
+		mark = r.manifest.MarkOf(id)
+	}
 	l := commit.NewLayer(0)
 	l.Deletes = r.deletes
 	var damage Damage
-	err := salvageLog(r.ctx, r.dir, storedir.FileName(id, storedir.LogSuffix), salt, &damage, func(next record) {
+	err := salvageLog(r.ctx, r.dir, storedir.FileName(id, storedir.LogSuffix), mark, &damage, func(next record) {
 		if next.last <= lastSeq {
 			l.Seq = next.first - 1
 			l.Replay(next.bytes)

@@ -35,7 +35,7 @@ type target struct {
 // create makes c.Dir a store, whole or not at all. Fill writes and syncs the tables, and
 // returns a manifest that names them. Source, unless nil, is the store that it is a copy of.
 func create(ctx context.Context, c *engine.Config, source *storedir.Dir, fill func(*target) (*manifest.Manifest, error)) (err error) {
-	t := &target{Config: c, dir: storedir.Dir{FS: c.FS, Path: c.Dir}}
+	t := &target{Config: c, dir: c.Directory()}
 	switch {
 	case c.ReadOnly:
 		return fmt.Errorf("%w: Options.ReadOnly forbids making a store", errs.ErrReadOnly)

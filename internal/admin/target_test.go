@@ -53,7 +53,7 @@ func eachMaker(t *testing.T, test func(t *testing.T, m maker, disk *faultfs.Disk
 		}, true},
 		"Repair": {func(_ *testing.T, files vfs.FS) run {
 			return func(ctx context.Context, dir string) error {
-				report, err := admin.Repair(ctx, files, source, dir)
+				report, err := admin.Repair(ctx, dirAt(files, source), dir)
 				if err == nil && len(report.Damage) > 0 {
 					return errors.New("damage in a sound store: " + report.Damage[0])
 				}

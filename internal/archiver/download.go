@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tamisdb/tamis/internal/admin"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // downloads is how many objects may be fetched ahead.
@@ -26,15 +27,26 @@ type fetched struct {
 }
 
 // download starts one. Close it afterwards.
-func (o objects) download(ctx context.Context, streams []*stream) (*download, []admin.Stream) {
+func (o objects) download(ctx context.Context, streams []*stream) (*download, []admin.Point) {
 	d := &download{ahead: make(chan *fetched, downloads-1)}
 	d.ctx, d.cancel = context.WithCancel(ctx)
-	readers := make([]admin.Stream, len(streams))
+	readers := make([]admin.Point, len(streams))
 	for i, s := range streams {
-		readers[i] = admin.Stream{Reader: &partReader{download: d, parts: s.parts}, Name: "the archive's stream " + s.String(), Backup: s.kind == baseKind}
+		readers[i] = s.readBy(&partReader{next: d.next, parts: s.parts})
 	}
 	d.running.Go(func() { d.fetchAll(o, streams) })
 	return d, readers
+}
+
+func (s *stream) readBy(r *partReader) admin.Point {
+	return admin.Point{Reader: r, Name: "the archive's stream " + s.String(), Time: s.id.time, Base: s.kind == baseKind}
+}
+
+// labelOf fetches no more of a stream than it must.
+func (o objects) labelOf(ctx context.Context, s *stream, keys *seal.Ring) (admin.Label, error) {
+	r := &partReader{parts: s.parts}
+	r.next = func() ([]byte, error) { return o.get(ctx, s.name(s.parts-r.parts)) }
+	return s.readBy(r).ReadLabel(keys)
 }
 
 func (d *download) fetchAll(o objects, streams []*stream) {
@@ -48,7 +60,7 @@ func (d *download) fetchAll(o objects, streams []*stream) {
 			}
 			d.running.Go(func() {
 				defer close(f.done)
-				_, f.payload, f.err = o.get(d.ctx, s.name(part))
+				f.payload, f.err = o.get(d.ctx, s.name(part))
 			})
 		}
 	}
@@ -71,7 +83,7 @@ func (d *download) Close() {
 
 // A partReader is the io.Reader of one stream.
 type partReader struct {
-	*download
+	next  func() ([]byte, error)
 	parts int // that it has not taken yet
 	rest  []byte
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
-	"github.com/tamisdb/tamis/internal/feed"
 )
 
 // Storage is as in package archive.
@@ -26,9 +25,9 @@ type Storage interface {
 }
 
 const (
-	// An object's body starts with the hash of its name, and its point's position.
-	labelBytes    = 24
-	overheadBytes = codec.EnvelopeBytes + labelBytes
+	// An object's body starts with the hash of its name.
+	hashBytes     = 8
+	overheadBytes = codec.EnvelopeBytes + hashBytes
 	// partBytes of a stream go into one object. It is in memory whole, so that a call can be tried again.
 	partBytes = 4 << 20
 
@@ -79,21 +78,20 @@ func (o objects) list(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (o objects) put(ctx context.Context, name string, at feed.Position, payload []byte) error {
-	label := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, xxhash.Sum64String(name)), at.Epoch), at.Seq)
-	data := envelope.Seal(make([]byte, 0, overheadBytes+len(payload)), label, payload)
+func (o objects) put(ctx context.Context, name string, payload []byte) error {
+	data := envelope.Seal(make([]byte, 0, overheadBytes+len(payload)), le.AppendUint64(nil, xxhash.Sum64String(name)), payload)
 	return retry(ctx, "store the archive's object "+name, callTime, func(ctx context.Context) error {
 		return o.storage.Put(ctx, name, bytes.NewReader(data))
 	})
 }
 
-func (o objects) get(ctx context.Context, name string) (at feed.Position, payload []byte, err error) {
+func (o objects) get(ctx context.Context, name string) (payload []byte, err error) {
 	data, err := o.fetch(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return at, nil, missing(name)
+		return nil, missing(name)
 	}
 	if err != nil {
-		return at, nil, err
+		return nil, err
 	}
 	what := "the archive's object " + name
 	body, err := envelope.Open(data, what, 0)
@@ -101,12 +99,12 @@ func (o objects) get(ctx context.Context, name string) (at feed.Position, payloa
 		err = errs.Corrupt(what, 0, "its header is unreadable")
 	}
 	if err != nil {
-		return at, nil, err
+		return nil, err
 	}
-	if len(body) < labelBytes || le.Uint64(body) != xxhash.Sum64String(name) {
-		return at, nil, errs.Corrupt(what, 0, "it was stored under another name")
+	if len(body) < hashBytes || le.Uint64(body) != xxhash.Sum64String(name) {
+		return nil, errs.Corrupt(what, 0, "it was stored under another name")
 	}
-	return feed.Position{Epoch: le.Uint64(body[8:]), Seq: le.Uint64(body[16:])}, body[labelBytes:], nil
+	return body[hashBytes:], nil
 }
 
 // fetch cuts an object short that is longer than any can be, which then fails its checksum.

@@ -9,6 +9,7 @@ import (
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/engine"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // Restore makes a store from the last point at or before a time, and returns that point.
@@ -29,11 +30,11 @@ func Restore(ctx context.Context, from Storage, at time.Time, c *engine.Config) 
 	d, readers := o.download(ctx, slices.Concat(chain[1:], chain[:1]))
 	defer d.Close()
 	changes, base := readers[:len(readers)-1], readers[len(readers)-1]
-	return chosen.point(), admin.RestoreWithChanges(ctx, c, x.latest().store, changes, base)
+	return chosen.point(), admin.RestorePoint(ctx, c, x.latest().store, changes, base)
 }
 
 // Check reads every point, and returns them. It goes on past damage, and stops at any other error.
-func Check(ctx context.Context, from Storage) (points []Point, err error) {
+func Check(ctx context.Context, from Storage, keys *seal.Ring) (points []Point, err error) {
 	o := objects{from}
 	x, err := o.index(ctx)
 	if err != nil {
@@ -54,8 +55,15 @@ func Check(ctx context.Context, from Storage) (points []Point, err error) {
 	}
 	d, readers := o.download(ctx, streams)
 	defer d.Close()
-	for _, r := range readers {
-		err := r.Verify(ctx)
+	labels := map[pointID]admin.Label{}
+	for i, r := range readers {
+		label, err := r.Verify(ctx, keys)
+		if err == nil {
+			labels[streams[i].id] = label
+		}
+		if earlier, known := labels[streams[i].previous]; err == nil && known && !r.Base {
+			err = label.RequireAfter(earlier, r.Name)
+		}
 		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
 			return nil, err
 		}

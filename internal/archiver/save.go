@@ -71,7 +71,8 @@ func newSaver(ctx context.Context, e *engine.Engine, to Storage) (*saver, error)
 		s.arrival = x
 		return s, nil
 	}
-	if err := s.resume(ctx, x); err != nil && !errors.Is(err, errs.ErrCorrupt) { // a new base gets past damage
+	err = s.resume(ctx, x)
+	if err != nil && !errors.Is(err, errs.ErrCorrupt) && !errors.Is(err, errs.ErrKey) { // a new base gets past those
 		return nil, err
 	}
 	return s, nil
@@ -96,7 +97,7 @@ func (s *saver) enter(ctx context.Context) (*index, error) {
 			return x, nil
 		}
 		// That store may still be running. It stops at this object, and the next listing has its last point.
-		if err := s.put(ctx, endedName(heirOf), feed.Position{}, nil); err != nil {
+		if err := s.put(ctx, endedName(heirOf), nil); err != nil {
 			return nil, err
 		}
 		x, err = s.index(ctx)
@@ -110,20 +111,21 @@ func (s *saver) replaced() error {
 	return fmt.Errorf("%w: one that was restored from it has taken this store's place, as its object %s says", errOtherStore, endedName(s.store))
 }
 
-// resume goes on from the latest point.
+// resume goes on from the latest point, unless that is under another key. So no restore needs more than one.
 func (s *saver) resume(ctx context.Context, x *index) error {
 	chain, err := x.chain(x.latest())
 	if err != nil {
 		return err
 	}
-	at, _, err := s.get(ctx, x.latest().String())
-	if err != nil {
+	keys := s.engine.Config.Keys
+	label, err := s.labelOf(ctx, x.latest(), keys)
+	if err != nil || label.Key != keys.First() {
 		return err
 	}
 	for _, stream := range chain {
 		s.weigh(stream)
 	}
-	s.cursor, s.hold = feed.NewCursor(s.engine.Dir, at), s.holdAfter(at.Seq)
+	s.cursor, s.hold = feed.NewCursor(s.engine.Dir, label.To), s.holdAfter(label.To.Seq)
 	return nil
 }
 
@@ -182,7 +184,7 @@ func (s *saver) save(ctx context.Context, m *moment) (*stream, error) {
 		return nil, err
 	}
 	next := stream{id: newPointID(max(m.snapshot.Now(), s.last.time+1)), store: s.store, previous: s.last}
-	saved, err := s.saveChanges(ctx, next, m.snapshot.Position(), outline)
+	saved, err := s.saveChanges(ctx, next, outline)
 	if errors.Is(err, errs.ErrTooOld) {
 		s.forgetCursor()
 		saved, err = s.saveBase(ctx, next, m.snapshot)
@@ -202,13 +204,15 @@ func (s *saver) save(ctx context.Context, m *moment) (*stream, error) {
 	return saved, nil
 }
 
-func (s *saver) saveChanges(ctx context.Context, next stream, end feed.Position, outline *feed.Outline) (*stream, error) {
-	if s.cursor == nil || s.cursor.Position().Seq > end.Seq {
+func (s *saver) saveChanges(ctx context.Context, next stream, outline *feed.Outline) (*stream, error) {
+	if s.cursor == nil || s.cursor.Position().Seq > outline.Last {
 		return nil, errs.ErrTooOld
 	}
 	start := s.cursor.Position()
 	next.kind = changesKind
-	saved, err := s.publish(ctx, next, end, func(w io.Writer) error { return admin.WriteChanges(ctx, s.cursor, outline, w) })
+	saved, err := s.publish(ctx, next, func(w io.Writer) error {
+		return admin.WriteChanges(ctx, s.engine.Config.Keys, s.cursor, outline, next.id.time, w)
+	})
 	if err != nil {
 		s.cursor.Close()
 		s.cursor = feed.NewCursor(s.engine.Dir, start)
@@ -219,7 +223,7 @@ func (s *saver) saveChanges(ctx context.Context, next stream, end feed.Position,
 // saveBase changes nothing of the saver, so it may run beside it.
 func (s *saver) saveBase(ctx context.Context, next stream, at *engine.Snapshot) (*stream, error) {
 	next.kind, next.parts, next.bytes = baseKind, 0, 0
-	return s.publish(ctx, next, at.Position(), func(w io.Writer) error { return admin.Backup(ctx, s.engine, at, w) })
+	return s.publish(ctx, next, func(w io.Writer) error { return admin.WriteBase(ctx, s.engine, at, next.id.time, w) })
 }
 
 // confirmArrival takes a store's first point back if another store has come meanwhile.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"sync"
-
-	"github.com/tamisdb/tamis/internal/feed"
 )
 
 // uploads is how many parts of one stream may be on their way.
@@ -17,7 +15,6 @@ type upload struct {
 	ctx    context.Context
 	fail   context.CancelCauseFunc
 	stream stream // its parts is 0 until the end
-	at     feed.Position
 
 	part    []byte
 	started int
@@ -25,9 +22,9 @@ type upload struct {
 	running sync.WaitGroup
 }
 
-// publish stores what write gives as a stream that ends at a position. It fills in its parts and bytes.
-func (o objects) publish(ctx context.Context, s stream, at feed.Position, write func(io.Writer) error) (*stream, error) {
-	u := &upload{objects: o, stream: s, at: at, spare: make(chan []byte, uploads)}
+// publish stores what write gives as a stream. It fills in its parts and bytes.
+func (o objects) publish(ctx context.Context, s stream, write func(io.Writer) error) (*stream, error) {
+	u := &upload{objects: o, stream: s, spare: make(chan []byte, uploads)}
 	u.ctx, u.fail = context.WithCancelCause(ctx)
 	defer u.fail(nil)
 	for range uploads {
@@ -43,7 +40,7 @@ func (o objects) publish(ctx context.Context, s stream, at feed.Position, write 
 	}
 	s.parts, s.bytes = u.started+1, u.stream.bytes+overheadBytes+int64(len(u.part))
 	// After an error here the point may be there even so, and then needs its parts.
-	return &s, o.put(ctx, s.String(), at, u.part)
+	return &s, o.put(ctx, s.String(), u.part)
 }
 
 func (u *upload) Write(p []byte) (int, error) {
@@ -69,7 +66,7 @@ func (u *upload) startPart() {
 		u.part = make([]byte, 0, partBytes)
 	}
 	u.running.Go(func() {
-		if err := u.put(u.ctx, name, u.at, full); err != nil {
+		if err := u.put(u.ctx, name, full); err != nil {
 			u.fail(err)
 		}
 		u.spare <- full

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // A file is an envelope with no body, and then records:
@@ -17,8 +18,10 @@ import (
 //	checksum (4)  payload length (4)  value length (4)  codec (1)  payload
 //
 // The checksum is of the rest. It does not depend on the place, so that a record moves as it is.
+//
+// A sealed file starts and ends with its key. Each payload ends in a tag, which covers the lengths and the codec too.
 const (
-	// HeaderBytes is what precedes the first record.
+	// HeaderBytes is what precedes the first record of a plain file.
 	HeaderBytes = codec.EnvelopeBytes
 	// MaxOffset is the last at which a record may start.
 	MaxOffset = math.MaxInt32
@@ -55,7 +58,7 @@ func ParseRef(data []byte) (Ref, bool) {
 	d := codec.Decoder{Rest: data}
 	r := Ref{
 		File: d.Uint(), Offset: int64(d.AtMost(MaxOffset)),
-		StoredBytes: int(d.AtMost(recordHeaderBytes + maxValueBytes)), ValueBytes: int(d.AtMost(maxValueBytes)),
+		StoredBytes: int(d.AtMost(recordHeaderBytes + maxValueBytes + seal.TagBytes)), ValueBytes: int(d.AtMost(maxValueBytes)),
 	}
 	if d.Bad || len(d.Rest) != 4 || r.StoredBytes < recordHeaderBytes {
 		return Ref{}, false
@@ -66,7 +69,7 @@ func ParseRef(data []byte) (Ref, bool) {
 
 func (r Ref) end() int64 { return r.Offset + int64(r.StoredBytes) }
 
-// A Record is a value as it is stored.
+// A Record is a value as it is stored. One that has been read from a sealed file has its plain payload, and can move only to another such file.
 type Record []byte
 
 func (r Record) payload() []byte       { return r[recordHeaderBytes:] }
@@ -76,7 +79,7 @@ func (r Record) rightSum() uint32      { return codec.Checksum(0, r[4:]) }
 // ref returns what the record's header says, for one at that place. It reports false for impossible lengths.
 func (r Record) ref(file uint64, offset int64) (Ref, bool) {
 	payloadBytes, valueBytes := le.Uint32(r[4:]), le.Uint32(r[8:])
-	if payloadBytes > valueBytes || valueBytes > maxValueBytes {
+	if valueBytes > maxValueBytes || payloadBytes > valueBytes+seal.TagBytes {
 		return Ref{}, false
 	}
 	return Ref{file, offset, recordHeaderBytes + int(payloadBytes), int(valueBytes), le.Uint32(r)}, true

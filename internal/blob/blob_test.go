@@ -29,7 +29,7 @@ func write(t testing.TB, c compress.Codec, values [][]byte) (file []byte, refs [
 	for _, value := range values {
 		refs = append(refs, w.Add(value))
 	}
-	w.Flush()
+	w.Finish()
 	require.NoError(t, w.Err())
 	require.EqualValues(t, out.Len(), w.Size())
 	return out.Bytes(), refs

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -58,6 +59,7 @@ func resized(b []byte, size int) []byte {
 type Reader struct {
 	file      io.ReaderAt
 	fetcher   vfs.Fetcher // the file, or nil
+	key       *seal.Key   // or nil
 	name      string
 	size      int64
 	shared    *Shared
@@ -67,8 +69,9 @@ type Reader struct {
 
 // NewReader returns a reader for a file of that size. It reads nothing yet.
 func NewReader(file io.ReaderAt, name string, size int64, shared *Shared) *Reader {
+	file, key := seal.KeyOf(file)
 	fetcher, _ := file.(vfs.Fetcher)
-	return &Reader{file: file, fetcher: fetcher, name: name, size: size, shared: shared, cacheName: shared.cache.NewFile()}
+	return &Reader{file: file, fetcher: fetcher, key: key, name: name, size: size, shared: shared, cacheName: shared.cache.NewFile()}
 }
 
 // Release gives the file's cached values up. It does not close the file.
@@ -108,10 +111,11 @@ func (r *Reader) TryAppend(dst []byte, ref Ref) (_ []byte, done bool, err error)
 		r.fetcher.Fetch(ref.Offset, int64(ref.StoredBytes))
 		return dst, false, nil
 	}
-	if err := r.verify(b.bytes, ref); err != nil {
+	record, err := r.open(b.bytes, ref)
+	if err != nil {
 		return dst, true, err
 	}
-	dst, err = r.appendDecoded(dst, b.bytes, ref)
+	dst, err = r.appendDecoded(dst, record, ref)
 	return dst, true, err
 }
 
@@ -146,17 +150,29 @@ func (r *Reader) read(b *buffer, ref Ref) (Record, error) {
 	if err := codec.ReadAt(r.file, r.name, b.bytes, ref.Offset); err != nil {
 		return nil, err
 	}
-	return b.bytes, r.verify(b.bytes, ref)
+	return r.open(b.bytes, ref)
 }
 
-// verify also makes sure that the value's length is one that its payload can justify.
-func (r *Reader) verify(record Record, ref Ref) error {
+// open verifies a record, and unseals it where it lies.
+func (r *Reader) open(record Record, ref Ref) (Record, error) {
 	switch {
 	case le.Uint32(record) != record.rightSum():
-		return errs.Corrupt(r.name, ref.Offset, "a value fails its checksum")
+		return nil, errs.Corrupt(r.name, ref.Offset, "a value fails its checksum")
 	case !record.isAt(ref):
-		return r.otherValue(ref)
+		return nil, r.otherValue(ref)
 	}
+	if r.key != nil {
+		plain, err := r.key.Open(record.payload()[:0], record.payload(), ref.Offset, record[4:recordHeaderBytes])
+		if err != nil {
+			return nil, err
+		}
+		record = record[:recordHeaderBytes+len(plain)]
+	}
+	return record, r.checkLength(record, ref)
+}
+
+// checkLength makes sure that the value's length is one that its payload can justify.
+func (r *Reader) checkLength(record Record, ref Ref) error {
 	size, ok := len(record.payload()), true
 	switch record.codec() {
 	case compress.None:

@@ -19,8 +19,8 @@ func (r *Reader) Verify(ctx context.Context) (s Summary, err error) {
 	if err := r.verifyHeader(); err != nil {
 		return s, err
 	}
-	c := Cursor{Uncached: true}
-	for offset := int64(HeaderBytes); offset < r.size; {
+	c, keyBytes := Cursor{Uncached: true}, r.key.Wrapped().EnvelopeBytes()
+	for offset := keyBytes + HeaderBytes; offset < r.size-keyBytes; {
 		if ctx.Err() != nil {
 			return s, context.Cause(ctx)
 		}
@@ -43,13 +43,16 @@ func (r *Reader) Verify(ctx context.Context) (s Summary, err error) {
 }
 
 func (r *Reader) verifyHeader() error {
-	header := make([]byte, HeaderBytes)
-	if err := codec.ReadAt(r.file, r.name, header, 0); err != nil {
+	if err := r.key.VerifyCopies(r.file, r.size); err != nil {
 		return err
 	}
-	_, err := envelope.Open(header, r.name, 0)
+	header, offset := make([]byte, HeaderBytes), r.key.Wrapped().EnvelopeBytes()
+	if err := codec.ReadAt(r.file, r.name, header, offset); err != nil {
+		return err
+	}
+	_, err := envelope.Open(header, r.name, offset)
 	if _, foreign := errors.AsType[*codec.ForeignError](err); foreign {
-		return errs.Corrupt(r.name, 0, "the blob file's header is unreadable")
+		return errs.Corrupt(r.name, offset, "the blob file's header is unreadable")
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/golang/snappy"
 
 	"github.com/tamisdb/tamis/internal/compress"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 const writeBytes = 256 << 10
@@ -17,6 +18,7 @@ type Packer struct {
 	zstd  *compress.Encoder // made at first use
 }
 
+// append leaves the payload's length and the checksum to the Writer.
 func (p *Packer) append(dst, value []byte) []byte {
 	start, used := len(dst), p.Codec
 	dst = append(dst, make([]byte, recordHeaderBytes)...)
@@ -26,10 +28,8 @@ func (p *Packer) append(dst, value []byte) []byte {
 		dst, used = append(dst[:payload], value...), compress.None
 	}
 	record := Record(dst[start:])
-	le.PutUint32(record[4:], uint32(len(record.payload())))
 	le.PutUint32(record[8:], uint32(len(value)))
 	record[12] = byte(used)
-	le.PutUint32(record, record.rightSum())
 	return dst
 }
 
@@ -51,6 +51,7 @@ func (p *Packer) appendPacked(dst, value []byte) []byte {
 // It is not safe for concurrent use.
 type Writer struct {
 	dst    io.Writer
+	sealer *seal.Sealer // or nil
 	id     uint64
 	packer *Packer
 	out    []byte // what dst has not got yet
@@ -58,36 +59,64 @@ type Writer struct {
 	err    error
 }
 
-// NewWriter starts the file with that number. The caller syncs and closes dst after Flush,
+// NewWriter starts the file with that number. The caller syncs and closes dst after Finish,
 // and adds nothing once the Size is above MaxOffset.
 func NewWriter(dst io.Writer, id uint64, packer *Packer) *Writer {
-	return &Writer{dst: dst, id: id, packer: packer, out: envelope.Seal(nil, nil), size: HeaderBytes}
+	w := &Writer{id: id, packer: packer}
+	w.dst, w.sealer = seal.SealerOf(dst)
+	w.out = envelope.Seal(w.sealer.Wrapped().AppendEnvelope(nil))
+	w.size = int64(len(w.out))
+	return w
 }
 
 // Add appends a value, which is not empty.
 func (w *Writer) Add(value []byte) Ref {
 	start := len(w.out)
 	w.out = w.packer.append(w.out, value)
-	return w.added(w.out[start:])
+	w.finishRecord(start)
+	return w.added(start)
 }
 
-// AddRecord appends a record from a Cursor, as it is.
+// AddRecord appends a record from a Cursor, without compressing it again.
 func (w *Writer) AddRecord(record Record) Ref {
+	start := len(w.out)
 	w.out = append(w.out, record...)
-	return w.added(record)
+	if w.sealer != nil {
+		w.finishRecord(start)
+	}
+	return w.added(start)
 }
 
-func (w *Writer) added(record Record) Ref {
-	ref, _ := record.ref(w.id, w.size)
+func (w *Writer) finishRecord(start int) {
+	payload := start + recordHeaderBytes
+	if w.sealer == nil {
+		le.PutUint32(w.out[start+4:], uint32(len(w.out)-payload))
+	} else {
+		le.PutUint32(w.out[start+4:], uint32(len(w.out)-payload+seal.TagBytes))
+		w.out = w.sealer.SealTail(w.out, payload, recordHeaderBytes-4, w.size)
+	}
+	record := Record(w.out[start:])
+	le.PutUint32(record, record.rightSum())
+}
+
+func (w *Writer) added(start int) Ref {
+	ref, _ := Record(w.out[start:]).ref(w.id, w.size)
 	w.size = ref.end()
 	if len(w.out) >= writeBytes {
-		w.Flush()
+		w.flush()
 	}
 	return ref
 }
 
-// Flush hands all records so far to dst.
-func (w *Writer) Flush() {
+// Finish hands the rest of the file to dst.
+func (w *Writer) Finish() {
+	key := w.sealer.Wrapped()
+	w.out = key.AppendEnvelope(w.out)
+	w.size += key.EnvelopeBytes()
+	w.flush()
+}
+
+func (w *Writer) flush() {
 	if w.err == nil && len(w.out) > 0 {
 		_, w.err = w.dst.Write(w.out)
 	}

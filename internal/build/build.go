@@ -13,6 +13,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -29,6 +30,7 @@ const (
 type Options struct {
 	FS    vfs.FS
 	Dir   string
+	Keys  *seal.Ring // or nil
 	NewID func() uint64
 	Table sstable.WriterOptions
 	// These ask for Ribbon filters, and for Zstd in the tables.
@@ -100,7 +102,9 @@ func (o *Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Strea
 	if err != nil {
 		return nil, fmt.Errorf("create table: %w", err)
 	}
-	w := sstable.NewWriter(&Appender{File: file}, o.Table)
+	sealer := o.Keys.NewSealer()
+	out.Key = sealer.Wrapped()
+	w := sstable.NewWriter(sealer.With(&Appender{File: file}), o.Table)
 	if o.Ribbon {
 		w.PreferRibbon()
 	}

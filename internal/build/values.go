@@ -10,6 +10,7 @@ import (
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -18,6 +19,7 @@ import (
 type ValueOptions struct {
 	LargeBytes int // 0: none does
 	Codec      compress.Codec
+	Key        seal.KeyID // the first of Options.Keys
 	// FileBytes is asked before each blob file for its size, with the bytes of those before it. Nil sets no limit.
 	FileBytes func(writtenBytes int64) int64
 	// Moves is the files whose values do not stay where they are.
@@ -41,7 +43,7 @@ func (o *ValueOptions) largeBytes() int {
 
 // Outdates reports whether a blob file has values that these options would store otherwise.
 func (o *ValueOptions) Outdates(b *manifest.Blob) bool {
-	return b.Codec != o.Codec || b.Shortest < o.largeBytes()
+	return b.Codec != o.Codec || b.Key.KeyID() != o.Key || b.Shortest < o.largeBytes()
 }
 
 // A placer puts large values where they belong, and keeps the accounts of the table that is being written.
@@ -145,13 +147,14 @@ func (p *placer) makeRoom(key []byte) error {
 	if p.file != nil {
 		return nil
 	}
-	b := manifest.Blob{ID: p.NewID(), Codec: p.Values.Codec, Shortest: math.MaxInt, Smallest: append([]byte{}, key...), Largest: []byte{}}
+	sealer := p.Keys.NewSealer()
+	b := manifest.Blob{ID: p.NewID(), Key: sealer.Wrapped(), Codec: p.Values.Codec, Shortest: math.MaxInt, Smallest: append([]byte{}, key...), Largest: []byte{}}
 	p.blobs = append(p.blobs, b)
 	file, err := p.FS.Create(p.path(b.ID, storedir.BlobSuffix))
 	if err != nil {
 		return fmt.Errorf("create blob file: %w", err)
 	}
-	p.file, p.writer, p.fullBytes = file, blob.NewWriter(&Appender{File: file}, b.ID, &p.packer), blob.MaxOffset
+	p.file, p.writer, p.fullBytes = file, blob.NewWriter(sealer.With(&Appender{File: file}), b.ID, &p.packer), blob.MaxOffset
 	if p.Values.FileBytes != nil {
 		p.fullBytes = min(p.Values.FileBytes(p.writtenBytes), blob.MaxOffset)
 	}
@@ -160,7 +163,7 @@ func (p *placer) makeRoom(key []byte) error {
 
 func (p *placer) closeFile() error {
 	b, file := &p.blobs[len(p.blobs)-1], p.file
-	p.writer.Flush()
+	p.writer.Finish()
 	b.Bytes, p.file = p.writer.Size(), nil
 	p.writtenBytes += b.Bytes
 	err := p.writer.Err()

@@ -80,6 +80,9 @@ func New(config Config, m *manifest.Manifest, names []string) *Catalog {
 
 	header := headerOf(m)
 	header.Options = cmp.Or(config.Options, m.Options)
+	if config.Dir.Keys != nil && !c.follows() {
+		header.SealedFrom = cmp.Or(m.SealedFrom, lastID+1)
+	}
 	first := &State{Version: c.versionOf(m, version.New(new(version.Edit)), 0), Log: m.Log, History: m.History, Header: header, lease: c.newLease(m.NextID)}
 	first.lease.lock = config.Hold
 	c.state.Store(first)
@@ -125,7 +128,7 @@ func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
 	t := version.NewTable(meta)
 	t.AsksFilter = meta.Filter.Usable() && c.config.AskFilters
 	t.File = c.config.Files.File(c.config.Dir.TablePath(t.ID))
-	t.Reader = sstable.NewReader(t.File, t.Bytes, sstable.ReaderOptions{
+	t.Reader = sstable.NewReader(c.config.Dir.Keyed(t.File, t.File.Name(), t.Key), t.Bytes, sstable.ReaderOptions{
 		Name: t.File.Name(), Cache: c.config.Cache, IgnoreFilter: !t.AsksFilter, Want: &t.Info,
 	})
 	t.Reader.Expect(t.Identity)
@@ -135,7 +138,8 @@ func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
 // OpenBlob is OpenTable for a blob file.
 func (c *Catalog) OpenBlob(meta manifest.Blob) *version.Blob {
 	file := c.config.Files.File(c.config.Dir.BlobPath(meta.ID))
-	return &version.Blob{Blob: meta, File: file, Reader: blob.NewReader(file, file.Name(), meta.Bytes, c.values)}
+	reader := blob.NewReader(c.config.Dir.Keyed(file, file.Name(), meta.Key), file.Name(), meta.Bytes, c.values)
+	return &version.Blob{Blob: meta, File: file, Reader: reader}
 }
 
 // Current returns the present state. Its files may be deleted at any time, unless it is held.

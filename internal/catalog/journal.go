@@ -55,7 +55,8 @@ func (j *journal) write(edit *Edit, retired []entry.Range, old, next *State, new
 func (j *journal) writeSnapshot(s *State) (replacedEdits uint64, err error) {
 	j.close()
 	m := s.CopyManifest()
-	m.StoreID, m.HeirOf, m.Log, m.History = s.Header.StoreID, s.Header.HeirOf, s.Log, s.History
+	m.StoreID, m.HeirOf, m.SealedFrom = s.Header.StoreID, s.Header.HeirOf, s.Header.SealedFrom
+	m.Log, m.History = s.Log, s.History
 	if s.Log != 0 {
 		m.Edits = j.lastID.Add(1)
 	}

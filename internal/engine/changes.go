@@ -105,7 +105,7 @@ func (e *Engine) durable() uint64 { return max(e.Commits.Synced(), e.view.Load()
 // outlineTo takes a number that was given out before the call, so that the outline has its log and its epoch.
 func (e *Engine) outlineTo(last uint64) *feed.Outline {
 	v := e.view.Load()
-	return &feed.Outline{History: manifest.History{Epochs: v.History.Epochs, Logs: e.keeper.Logs()}, Salt: v.Header.LogSalt, Last: last}
+	return &feed.Outline{History: manifest.History{Epochs: v.History.Epochs, Logs: e.keeper.Logs()}, Mark: v.Header.MarkOf, Last: last}
 }
 
 // Position returns where the snapshot ends.
@@ -142,7 +142,7 @@ func (v *view) outline() *feed.Outline {
 	for _, l := range slices.Backward(v.layers) {
 		history.Logs = append(history.Logs, manifest.KeptLog{ID: l.logID, First: l.after + 1})
 	}
-	return &feed.Outline{History: history, Salt: v.Header.LogSalt, Last: v.seq}
+	return &feed.Outline{History: history, Mark: v.Header.MarkOf, Last: v.seq}
 }
 
 // syncForWriter syncs what a ReadOnly view was read from, since the writer may never do so. A file that is
@@ -165,7 +165,7 @@ func (e *Engine) syncForWriter(v *view) error {
 
 // endLog describes a frozen layer's log for the history. A store that keeps some first syncs it.
 func (e *Engine) endLog(l *layer) manifest.KeptLog {
-	log := manifest.KeptLog{ID: l.logID, First: l.after + 1, Bytes: l.replayedBytes + e.Commits.LogBytes(l.logID)}
+	log := manifest.KeptLog{ID: l.logID, First: l.after + 1, Key: e.keyOf(l), Bytes: l.replayedBytes + e.Commits.LogBytes(l.logID)}
 	switch {
 	case e.Config.KeepChangesBytes == 0 || l.Seq == l.after:
 	case l.replayedBytes > 0:

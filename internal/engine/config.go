@@ -10,6 +10,7 @@ import (
 	"github.com/tamisdb/tamis/internal/ledger"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/pick"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -27,6 +28,7 @@ type Config struct {
 	manifest.Options
 	Dir          string
 	FS           vfs.FS
+	Keys         *seal.Ring // or nil
 	Logger       *slog.Logger
 	MemoryBytes  int64
 	MaxOpenFiles int
@@ -36,6 +38,9 @@ type Config struct {
 	// Report returns what a writer leaves in the directory for other processes to read.
 	Report func(Stats) ([]byte, error)
 }
+
+// Directory returns the store's.
+func (c *Config) Directory() storedir.Dir { return storedir.Dir{FS: c.FS, Path: c.Dir, Keys: c.Keys} }
 
 // Policy returns the sizes and filters of the store's tables.
 func (c *Config) Policy() pick.Policy {
@@ -48,9 +53,9 @@ func (c *Config) TableBytes() int64 { return c.MemtableBytes / 2 }
 // BuildOptions returns how a store with this configuration writes tables into dir.
 func (c *Config) BuildOptions(dir storedir.Dir, newID func() uint64, bitsPerKey float64) build.Options {
 	return build.Options{
-		FS: dir.FS, Dir: dir.Path, NewID: newID,
+		FS: dir.FS, Dir: dir.Path, Keys: c.Keys, NewID: newID,
 		Table:  sstable.WriterOptions{Compress: c.Codec != compress.None, BitsPerKey: bitsPerKey, PrefixLen: c.PrefixLen},
-		Values: build.ValueOptions{LargeBytes: c.LargeValueBytes, Codec: c.Codec},
+		Values: build.ValueOptions{LargeBytes: c.LargeValueBytes, Codec: c.Codec, Key: c.Keys.First()},
 	}
 }
 

@@ -73,7 +73,7 @@ func Open(config Config) (*Engine, error) {
 }
 
 func openDir(config *Config) (*storedir.Handle, error) {
-	dir := storedir.Dir{FS: config.FS, Path: config.Dir}
+	dir := config.Directory()
 	if config.ReadOnly {
 		return dir.OpenReader()
 	}

@@ -121,7 +121,7 @@ func (e *Engine) createLog(previous *commit.Log) (*commit.Log, error) {
 	if previous != nil {
 		header.Previous, header.PreviousBytes = previous.ID, previous.Size()
 	}
-	w, err := wal.Create(e.Dir.FS, e.Dir.LogPath(id), header, wal.Options{})
+	w, err := e.Dir.CreateLog(id, header)
 	if err != nil {
 		e.catalog.Discard(e.Dir.LogPath(id))
 		return nil, err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
@@ -77,7 +78,7 @@ func (e *Engine) readStore(tail *storedir.Tail, earlier *manifest.Manifest, know
 		err = checkSuccessor(e.Dir, m, earlier)
 	}
 	if err == nil && (m != earlier || known == nil) {
-		err = e.Dir.RequireFiles(m, names)
+		err = cmp.Or(e.Dir.RequireKeys(m), e.Dir.RequireFiles(m, names))
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func (e *Engine) readStore(tail *storedir.Tail, earlier *manifest.Manifest, know
 		}
 		l := &found.layers[0]
 		err := log.Replay(e.life, l.Replay)
-		l.replayedBytes = log.Offset()
+		l.replayedBytes, l.replayedKey = log.Offset(), log.Key
 		return err
 	})
 	return found, err

@@ -22,10 +22,7 @@ func (e *Engine) writeReport() {
 	}
 	report, err := e.Config.Report(e.Stats())
 	if err == nil {
-		err = e.Dir.WriteFile(storedir.StatsTemporaryName, report, false)
-	}
-	if err == nil {
-		err = e.Dir.FS.Rename(e.Dir.Join(storedir.StatsTemporaryName), e.Dir.Join(storedir.StatsName))
+		err = e.Dir.WriteReport(report)
 	}
 	if err != nil {
 		e.Config.Logger.Warn("tamis: write the statistics file", "error", err)

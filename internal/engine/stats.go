@@ -21,6 +21,7 @@ type Stats struct {
 	jobs.Stats
 	ManifestBytes int64
 	HistoryBytes  int64
+	Encryption    Encryption
 	LastError     error
 	LastErrorTime time.Time
 
@@ -38,7 +39,7 @@ type LevelStats struct {
 	Skips, FalsePositives, TruePositives uint64
 }
 
-// Stats visits no table. It may be called after Close too.
+// Stats visits no table, unless the store has keys. It may be called after Close too.
 func (e *Engine) Stats() Stats {
 	v := e.view.Load()
 	s := Stats{
@@ -60,6 +61,7 @@ func (e *Engine) Stats() Stats {
 	for _, set := range v.deletes {
 		s.RangeDeletes += set.Len()
 	}
+	s.Encryption = e.encryptionOf(v)
 	e.reads.addTo(&s)
 	e.addReaders(&s, v)
 

@@ -7,6 +7,7 @@ import (
 	"github.com/tamisdb/tamis/internal/catalog"
 	"github.com/tamisdb/tamis/internal/commit"
 	"github.com/tamisdb/tamis/internal/gaps"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/internal/version"
 )
@@ -36,7 +37,8 @@ type layer struct {
 	logID         uint64
 	previousLogID uint64 // of the layer that it continues, or 0
 	frozen        bool
-	replayedBytes int64 // the length of its log, if Open read it from there
+	replayedBytes int64      // the length of its log, if Open read it from there
+	replayedKey   seal.KeyID // and the key that the log is under
 }
 
 func newView(state *catalog.State, layers []layer, seq uint64) *view {

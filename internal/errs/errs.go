@@ -18,6 +18,7 @@ var (
 	ErrTooLarge = errors.New("tamis: too large")
 	ErrConflict = errors.New("tamis: transaction conflict")
 	ErrInvalid  = errors.New("tamis: invalid argument")
+	ErrKey      = errors.New("tamis: wrong or missing key")
 	ErrTooOld   = errors.New("tamis: position is not in the kept history")
 )
 

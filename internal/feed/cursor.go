@@ -13,7 +13,6 @@ import (
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // stretchBytes is after how much a Read stops at the next record.
@@ -22,7 +21,7 @@ const stretchBytes = 256 << 10
 // An Outline says where a store's writes can be read. Its Logs include the live ones.
 type Outline struct {
 	manifest.History
-	Salt func(log uint64) uint64
+	Mark func(log uint64) manifest.LogMark
 	// Last is the last write that may be read. It ends a commit, and no crash can take it back.
 	Last uint64
 }
@@ -47,7 +46,7 @@ type Cursor struct {
 
 	log     uint64 // that is open, or 0
 	file    vfs.File
-	reader  *wal.Reader
+	reader  storedir.Log
 	rest    []byte // of the last record's operations
 	restSeq uint64 // of the first of those
 }
@@ -79,21 +78,21 @@ func (c *Cursor) Read(o *Outline, visit func(*batch.Op)) error {
 	if !found {
 		return fmt.Errorf("%w: the changes after %s are no longer kept", errs.ErrTooOld, c.at)
 	}
-	seq, err := c.readLog(log, o.Salt(log), last, visit)
+	seq, err := c.readLog(log, o.Mark(log), last, visit)
 	if err == nil {
 		c.at = PositionOf(o.Epochs, seq)
 		return nil
 	}
 	c.Close()
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrCorrupt) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrKey) {
 		return fmt.Errorf("%w: the changes after %s cannot be read: %w", errs.ErrTooOld, c.at, err)
 	}
 	return err
 }
 
-func (c *Cursor) readLog(log, salt, last uint64, visit func(*batch.Op)) (seq uint64, err error) {
+func (c *Cursor) readLog(log uint64, mark manifest.LogMark, last uint64, visit func(*batch.Op)) (seq uint64, err error) {
 	if log != c.log {
-		if err := c.open(log, salt); err != nil {
+		if err := c.open(log, mark); err != nil {
 			return 0, err
 		}
 	}
@@ -120,7 +119,7 @@ func (c *Cursor) readLog(log, salt, last uint64, visit func(*batch.Op)) (seq uin
 	return seq, nil
 }
 
-func (c *Cursor) open(log, salt uint64) error {
+func (c *Cursor) open(log uint64, mark manifest.LogMark) error {
 	c.Close()
 	name := storedir.FileName(log, storedir.LogSuffix)
 	file, err := c.dir.FS.Open(c.dir.Join(name))
@@ -132,7 +131,7 @@ func (c *Cursor) open(log, salt uint64) error {
 	if err != nil {
 		return err
 	}
-	c.reader, err = c.dir.NewLogReader(file, name, size, salt)
+	c.reader, err = c.dir.OpenLog(file, name, size, mark)
 	if err == nil {
 		c.reader.Follow(0, size)
 	}

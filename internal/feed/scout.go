@@ -84,7 +84,7 @@ func (s *Scout) look() error {
 	if len(s.live) > 0 {
 		history.Logs = slices.Concat(history.Logs, s.live)
 	}
-	s.outline = &Outline{History: history, Salt: m.LogSalt, Last: max(durableIn(m), s.synced)}
+	s.outline = &Outline{History: history, Mark: m.MarkOf, Last: max(durableIn(m), s.synced)}
 	if s.reached() < s.outline.Last {
 		s.pollTime = 0
 	}

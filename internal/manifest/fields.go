@@ -10,6 +10,7 @@ import (
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/sstable"
 )
@@ -27,12 +28,14 @@ const (
 	tagKeptLog     codec.Tag = 15
 	tagDroppedLogs codec.Tag = 17 // only in an edit
 	tagHeirOf      codec.Tag = 19 // only in a snapshot
+	tagSealedFrom  codec.Tag = 21 // only in a snapshot
 )
 
-// The tags of a table's own fields.
+// The tags of a table's own fields. A blob file has only the key.
 const (
 	tagValues codec.Tag = 1
 	tagZstd   codec.Tag = 2
+	tagKey    codec.Tag = 3
 )
 
 // The numbers of the filter policies in recorded options.
@@ -85,8 +88,23 @@ func (e *encoder) tableField(level int, t *Table) {
 	if t.Zstd {
 		e.value = codec.AppendField(e.value, tagZstd, nil)
 	}
+	e.keyField(t.Key)
 	e.value = append(e.value, t.Unknown...)
 	e.endField(tagTable)
+}
+
+// keyField is one of a file's own fields.
+func (e *encoder) keyField(key seal.Wrapped) {
+	if key != "" {
+		e.value = codec.AppendField(e.value, tagKey, []byte(key))
+	}
+}
+
+func (p *parser) keyField(value []byte) seal.Wrapped {
+	if len(value) != seal.WrappedBytes {
+		p.malformed = true
+	}
+	return seal.Wrapped(value)
 }
 
 func (e *encoder) deleteField(f tombstone.Fragment) {
@@ -160,6 +178,8 @@ func (p *parser) tableField(value []byte) Addition {
 			a.Values = p.valuesField(f.Value)
 		case tagZstd:
 			a.Zstd = true
+		case tagKey:
+			a.Key = p.keyField(f.Value)
 		default:
 			a.Unknown = p.skip(a.Unknown, f)
 		}

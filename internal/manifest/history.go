@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // An Epoch is a stretch of sequence numbers that one writer gave out, from its Open or its resuming on.
@@ -61,6 +62,7 @@ type KeptLog struct {
 	Bytes int64
 	// Sound says that all its writes were synced in it. Otherwise it has failed, and may lack the last ones.
 	Sound bool
+	Key   seal.KeyID
 }
 
 // History is what the change feed can go back to.
@@ -134,13 +136,13 @@ func (e *encoder) keptLogField(l KeptLog) {
 	if l.Sound {
 		sound = 1
 	}
-	e.uints(l.ID, l.First, uint64(l.Bytes), sound)
+	e.uints(l.ID, l.First, uint64(l.Bytes), sound, uint64(l.Key))
 	e.endField(tagKeptLog)
 }
 
 func (p *parser) keptLogField(value []byte) KeptLog {
 	d := &codec.Decoder{Rest: value}
-	l := KeptLog{ID: d.Uint(), First: d.Uint(), Bytes: int64(d.AtMost(maxFileBytes)), Sound: d.AtMost(1) == 1}
+	l := KeptLog{ID: d.Uint(), First: d.Uint(), Bytes: int64(d.AtMost(maxFileBytes)), Sound: d.AtMost(1) == 1, Key: seal.KeyID(d.Uint())}
 	p.finish(d)
 	return l
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/keys"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/tombstone"
 	"github.com/tamisdb/tamis/sstable"
 )
@@ -35,6 +36,8 @@ type Manifest struct {
 	History History
 	// HeirOf is the store whose archive this one was restored from, or 0.
 	HeirOf uint64
+	// SealedFrom is 0 unless the store is encrypted. Then all files from that number on are sealed, and the manifest is too.
+	SealedFrom uint64
 	// Unknown is the fields of a later release that this one may skip, as they were
 	// stored. Whoever writes the store's next manifest passes them on.
 	Unknown []byte
@@ -79,6 +82,7 @@ type Table struct {
 	sstable.Info
 	Values Values
 	Zstd   bool // it was written with that codec
+	Key    seal.Wrapped
 	// Unknown is like the manifest's, and stays with the table for as long as it lives.
 	Unknown []byte
 }
@@ -98,3 +102,15 @@ func (m *Manifest) Tables() []Table { return slices.Concat(m.Levels[:]...) }
 
 // LogSalt returns the salt of the log or edits file with that number.
 func (m *Manifest) LogSalt(id uint64) uint64 { return (m.StoreID+id)<<1 | 1 }
+
+// MustBeSealed reports whether a plain file cannot have that number.
+func (m *Manifest) MustBeSealed(id uint64) bool { return m.SealedFrom != 0 && id >= m.SealedFrom }
+
+// A LogMark is how a log or an edits file is known to be the store's own. The zero value accepts any.
+type LogMark struct {
+	Salt   uint64
+	Sealed bool
+}
+
+// MarkOf returns that of the log or edits file with that number.
+func (m *Manifest) MarkOf(id uint64) LogMark { return LogMark{m.LogSalt(id), m.MustBeSealed(id)} }

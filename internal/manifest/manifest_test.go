@@ -83,7 +83,7 @@ func requireSame(t *testing.T, want, got *manifest.Manifest) {
 
 func TestGoldenManifestOfFormat1(t *testing.T) {
 	golden := testkit.Golden(t, "v1.manifest", nil)
-	m, err := manifest.Decode(golden, "file")
+	m, err := manifest.Decode(golden, "file", nil)
 	require.NoError(t, err)
 	clear(golden) // the result must not point into it
 	want := sampleOfFormat1()
@@ -91,35 +91,35 @@ func TestGoldenManifestOfFormat1(t *testing.T) {
 	requireSame(t, want, m)
 	require.Equal(t, uint64(0xfdb97530eca8654d), m.LogSalt(m.Log))
 
-	upgraded, err := manifest.Decode(m.Encode(), "file")
+	upgraded, err := manifest.Decode(m.Encode(nil), "file", nil)
 	require.NoError(t, err)
 	requireSame(t, sampleOfFormat1(), upgraded)
 }
 
 func TestGoldenManifest(t *testing.T) {
-	golden := testkit.Golden(t, "v2.manifest", sample().Encode())
-	require.Equal(t, golden, sample().Encode())
-	m, err := manifest.Decode(golden, "file")
+	golden := testkit.Golden(t, "v2.manifest", sample().Encode(nil))
+	require.Equal(t, golden, sample().Encode(nil))
+	m, err := manifest.Decode(golden, "file", nil)
 	require.NoError(t, err)
 	clear(golden)
 	requireSame(t, sample(), m)
 }
 
 func TestEveryByteIsUnderTheChecksum(t *testing.T) {
-	data := sample().Encode()
+	data := sample().Encode(nil)
 	for at := range data {
 		data[at] ^= 1 << (at % 8)
-		_, err := manifest.Decode(data, "file")
+		_, err := manifest.Decode(data, "file", nil)
 		require.ErrorIs(t, err, errs.ErrCorrupt, "flip at %d", at)
 		data[at] ^= 1 << (at % 8)
-		_, err = manifest.Decode(data[:at], "file")
+		_, err = manifest.Decode(data[:at], "file", nil)
 		require.True(t, errors.Is(err, errs.ErrCorrupt) || at < len(envelope.Magic) && errors.Is(err, errs.ErrFormat), "cut at %d: %v", at, err)
 	}
 }
 
 func TestNewerAndForeignFilesAreRefused(t *testing.T) {
 	for _, data := range [][]byte{codec.Envelope{Magic: envelope.Magic, Version: 3}.Seal(nil, nil), []byte("include README.md LICENSE\n")} {
-		_, err := manifest.Decode(data, "file")
+		_, err := manifest.Decode(data, "file", nil)
 		require.ErrorIs(t, err, errs.ErrFormat)
 	}
 }
@@ -149,7 +149,7 @@ func TestAnImpossibleStoreIsRefused(t *testing.T) {
 	} {
 		m := sample()
 		spoil(m)
-		_, err := manifest.Decode(m.Encode(), "file")
+		_, err := manifest.Decode(m.Encode(nil), "file", nil)
 		assert.ErrorIs(t, err, errs.ErrCorrupt, what)
 	}
 }
@@ -166,11 +166,11 @@ func TestAnUnknownFeatureCodecOrFieldIsNoDamage(t *testing.T) {
 		"feature 63":      envelope.Seal(nil, append(codec.AppendUints(nil, 1<<63), "sealed bytes"...)),
 		"field 101":       envelope.Seal(nil, withField(101)),
 		"field 103":       envelope.Seal(nil, append(withField(1), field(103, "after a malformed one")...)),
-		"field 3,":        inTable.Encode(),
+		"field 3,":        inTable.Encode(nil),
 		"codec 3":         envelope.Seal(nil, withField(5, 1024, 3, 0, 0, 0, 0)),
 		"filter policy 3": envelope.Seal(nil, withField(5, 1024, 0, 3, 0, 0, 0)),
 	} {
-		_, err := manifest.Decode(data, "file")
+		_, err := manifest.Decode(data, "file", nil)
 		assert.ErrorIs(t, err, errs.ErrFormat, says)
 		assert.NotErrorIs(t, err, errs.ErrCorrupt, says)
 		assert.ErrorContains(t, err, says)
@@ -192,15 +192,15 @@ func requireRefusal(t *testing.T, err error) {
 // requireStable requires that m reads back from its own bytes.
 func requireStable(t *testing.T, m *manifest.Manifest) {
 	t.Helper()
-	again, err := manifest.Decode(m.Encode(), "file")
+	again, err := manifest.Decode(m.Encode(nil), "file", nil)
 	require.NoError(t, err)
 	require.Equal(t, m.Levels, again.Levels)
-	require.Equal(t, m.Encode(), again.Encode())
+	require.Equal(t, m.Encode(nil), again.Encode(nil))
 }
 
 func FuzzManifest(f *testing.F) {
 	for _, name := range []string{"v1.manifest", "v2.manifest"} {
-		body, version, err := envelope.OpenSince(1, testkit.Golden(f, name, sample().Encode()), name, 0)
+		body, version, err := envelope.OpenSince(1, testkit.Golden(f, name, sample().Encode(nil)), name, 0)
 		require.NoError(f, err)
 		f.Add(version == 1, body)
 	}
@@ -213,7 +213,7 @@ func FuzzManifest(f *testing.F) {
 		var m *manifest.Manifest
 		var err error
 		// A range delete of a few bytes copies a few paths of a tree.
-		testkit.AllocatesAtMost(t, 2000, body, func() { m, err = manifest.Decode(sealer.Seal(nil, body), "file") })
+		testkit.AllocatesAtMost(t, 2000, body, func() { m, err = manifest.Decode(sealer.Seal(nil, body), "file", nil) })
 		if err != nil {
 			requireRefusal(t, err)
 			return
@@ -224,7 +224,7 @@ func FuzzManifest(f *testing.F) {
 
 func TestEachFilterPolicyIsKept(t *testing.T) {
 	for _, options := range []manifest.Options{{}, {TunedFilters: true}, {TunedFilters: true, RibbonFilters: true}} {
-		m, err := manifest.Decode((&manifest.Manifest{Options: &options}).Encode(), "file")
+		m, err := manifest.Decode((&manifest.Manifest{Options: &options}).Encode(nil), "file", nil)
 		require.NoError(t, err)
 		require.Equal(t, options, *m.Options)
 	}

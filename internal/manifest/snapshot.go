@@ -1,22 +1,35 @@
 package manifest
 
 import (
+	"fmt"
 	"math/bits"
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 var envelope = codec.Envelope{Magic: "TamisMan", Version: 2, What: "manifest"}
 
-// knownFeatures has a bit for each feature that this release can read. A feature
-// changes what the rest of the manifest, or the store's other files, mean. None has a bit yet.
-const knownFeatures uint64 = 0
+// A feature changes what the rest of the manifest, or the store's other files, mean.
+const (
+	// sealedFeature says that the wrapped key follows, and then all the rest as one sealed piece.
+	sealedFeature uint64 = 1 << iota
+	knownFeatures        = sealedFeature
+)
 
-// Encode returns the bytes of a snapshot.
-func (m *Manifest) Encode() []byte {
-	const usedFeatures = 0
-	e := encoder{out: codec.AppendUints(nil, usedFeatures, m.StoreID, m.NextID, m.Log, m.Seq, m.Edits)}
+// Encode returns the bytes of a snapshot. It needs keys if SealedFrom is set.
+func (m *Manifest) Encode(keys *seal.Ring) []byte {
+	if m.SealedFrom == 0 {
+		return envelope.Seal(nil, codec.AppendUints(nil, 0), m.encodeBody())
+	}
+	sealer := keys.NewSealer()
+	sealed := sealer.Seal(nil, m.encodeBody(), 0, []byte(envelope.Magic))
+	return envelope.Seal(nil, codec.AppendUints(nil, sealedFeature), []byte(sealer.Wrapped()), sealed)
+}
+
+func (m *Manifest) encodeBody() []byte {
+	e := encoder{out: codec.AppendUints(nil, m.StoreID, m.NextID, m.Log, m.Seq, m.Edits)}
 	if m.Options != nil {
 		e.optionsField(m.Options)
 	}
@@ -38,11 +51,12 @@ func (m *Manifest) Encode() []byte {
 		e.keptLogField(l)
 	}
 	e.numberField(tagHeirOf, m.HeirOf)
-	return envelope.Seal(nil, append(e.out, m.Unknown...))
+	e.numberField(tagSealedFrom, m.SealedFrom)
+	return append(e.out, m.Unknown...)
 }
 
 // Decode parses the snapshot in the named file, of either format. The result does not point into data.
-func Decode(data []byte, name string) (*Manifest, error) {
+func Decode(data []byte, name string, keys *seal.Ring) (*Manifest, error) {
 	body, version, err := envelope.OpenSince(1, data, name, 0)
 	if err != nil {
 		return nil, err
@@ -52,7 +66,10 @@ func Decode(data []byte, name string) (*Manifest, error) {
 	if version == 1 {
 		m = p.format1(body)
 	} else {
-		m = p.snapshot(body)
+		m, err = p.openSnapshot(body, name, keys)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := p.verdict(name, 0, "the manifest"); err != nil {
 		return nil, err
@@ -63,12 +80,32 @@ func Decode(data []byte, name string) (*Manifest, error) {
 	return m, nil
 }
 
-func (p *parser) snapshot(body []byte) *Manifest {
+func (p *parser) openSnapshot(body []byte, name string, keys *seal.Ring) (*Manifest, error) {
 	d := &codec.Decoder{Rest: body}
-	if unknown := d.Uint() &^ knownFeatures; unknown != 0 {
-		p.refuse("feature", uint64(bits.TrailingZeros64(unknown)))
-		return nil
+	features := d.Uint()
+	if unknown := features &^ knownFeatures; unknown != 0 {
+		return nil, errs.Unknown(name, fmt.Sprint("feature ", bits.TrailingZeros64(unknown)))
 	}
+	sealed := features&sealedFeature != 0
+	if sealed {
+		if len(d.Rest) < seal.WrappedBytes {
+			return nil, errs.Corrupt(name, 0, "the manifest is malformed")
+		}
+		var err error
+		key := keys.Key(seal.Wrapped(d.Rest[:seal.WrappedBytes]), name)
+		d.Rest, err = key.Open(nil, d.Rest[seal.WrappedBytes:], 0, []byte(envelope.Magic))
+		if err != nil {
+			return nil, err
+		}
+	}
+	m := p.snapshot(d)
+	if sealed != (m.SealedFrom != 0) {
+		p.malformed = true
+	}
+	return m, nil
+}
+
+func (p *parser) snapshot(d *codec.Decoder) *Manifest {
 	m := &Manifest{StoreID: d.Uint(), NextID: d.AtMost(maxNextID), Log: d.Uint(), Seq: d.AtMost(maxSeq), Edits: d.Uint()}
 	for f := range d.Fields() {
 		switch f.Tag {
@@ -90,6 +127,8 @@ func (p *parser) snapshot(body []byte) *Manifest {
 			m.History.Epochs = append(m.History.Epochs, p.epochField(f.Value))
 		case tagKeptLog:
 			m.History.Logs = append(m.History.Logs, p.keptLogField(f.Value))
+		case tagSealedFrom:
+			m.SealedFrom = p.numberField(f.Value)
 		case tagHeirOf:
 			m.HeirOf = p.numberField(f.Value)
 		default:

@@ -3,6 +3,8 @@ package manifest
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // validate says what makes m an impossible store, if anything does.
@@ -20,6 +22,8 @@ func (m *Manifest) validate() error {
 			switch {
 			case t.ID >= m.NextID:
 				return fmt.Errorf("table %d is not below the next file number, %d", t.ID, m.NextID)
+			case !m.allowsKey(t.ID, t.Key):
+				return fmt.Errorf("table %d is not encrypted as the store is", t.ID)
 			case seen[t.ID]:
 				return fmt.Errorf("table %d is there twice", t.ID)
 			case level > 0 && i > 0 && bytes.Compare(tables[i-1].Largest, t.Smallest) >= 0:
@@ -37,6 +41,8 @@ func (m *Manifest) validateBlobs(isTable map[uint64]bool) error {
 		switch {
 		case b.ID >= m.NextID:
 			return fmt.Errorf("blob file %d is not below the next file number, %d", b.ID, m.NextID)
+		case !m.allowsKey(b.ID, b.Key):
+			return fmt.Errorf("blob file %d is not encrypted as the store is", b.ID)
 		case isTable[b.ID] || i > 0 && m.Blobs[i-1].ID >= b.ID:
 			return fmt.Errorf("blob file %d is there twice, or out of order", b.ID)
 		}
@@ -52,4 +58,12 @@ func (m *Manifest) validateBlobs(isTable map[uint64]bool) error {
 		}
 	}
 	return nil
+}
+
+// allowsKey keeps a plain manifest, which anyone can forge, from having sealed files read.
+func (m *Manifest) allowsKey(id uint64, key seal.Wrapped) bool {
+	if key == "" {
+		return !m.MustBeSealed(id)
+	}
+	return m.SealedFrom != 0
 }

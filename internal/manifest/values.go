@@ -10,6 +10,7 @@ import (
 	"github.com/tamisdb/tamis/internal/blob"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 // Blob is what the store knows of a blob file without opening it. Its live bytes are the sum of the tables' Uses.
@@ -18,6 +19,7 @@ type Blob struct {
 	Bytes  int64
 	Values uint64         // live or dead
 	Codec  compress.Codec // that it was written with
+	Key    seal.Wrapped
 	// Shortest is the length of its shortest value.
 	Shortest int
 	// Smallest and Largest bound the keys of its values.
@@ -27,7 +29,7 @@ type Blob struct {
 }
 
 // RecordBytes returns what its values take.
-func (b *Blob) RecordBytes() int64 { return b.Bytes - blob.HeaderBytes }
+func (b *Blob) RecordBytes() int64 { return b.Bytes - blob.HeaderBytes - 2*b.Key.EnvelopeBytes() }
 
 // SortBlobs puts blob files in the order of a Manifest's.
 func SortBlobs(blobs []Blob) {
@@ -71,6 +73,7 @@ func (e *encoder) blobField(b *Blob) {
 	e.uints(b.ID, uint64(b.Bytes), b.Values, uint64(b.Codec), uint64(b.Shortest))
 	e.bytes(b.Smallest)
 	e.bytes(b.Largest)
+	e.keyField(b.Key)
 	e.value = append(e.value, b.Unknown...)
 	e.endField(tagBlob)
 }
@@ -82,7 +85,11 @@ func (p *parser) blobField(value []byte) Blob {
 		Smallest: bytes.Clone(d.Bytes()), Largest: bytes.Clone(d.Bytes()),
 	}
 	for f := range d.Fields() {
-		b.Unknown = p.skip(b.Unknown, f)
+		if f.Tag == tagKey {
+			b.Key = p.keyField(f.Value)
+		} else {
+			b.Unknown = p.skip(b.Unknown, f)
+		}
 	}
 	if b.RecordBytes() <= 0 {
 		d.Fail()

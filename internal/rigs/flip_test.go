@@ -207,7 +207,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 
 // requireRepair requires that a repair owns up to each key that it gets wrong.
 func requireRepair(t *testing.T, disk *faultfs.Disk, path string, want contents, when string) {
-	report, err := admin.Repair(t.Context(), faultfs.Wrap(disk, forbidChanges), storeDir, repairedDir)
+	report, err := admin.Repair(t.Context(), dirAt(faultfs.Wrap(disk, forbidChanges), storeDir), repairedDir)
 	require.NoError(t, err, "Repair %s", when)
 	if strings.HasSuffix(path, ".sst") || path == manifestPath { // a blob file may be damaged in a dead value, which no repair reads
 		require.Contains(t, strings.Join(report.Damage, "\n"), path+" at offset ", "Repair %s", when)

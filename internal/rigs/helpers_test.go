@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -86,3 +87,5 @@ func requireDamage(t *testing.T, err error, path, when string) {
 	require.ErrorIs(t, err, tamis.ErrCorrupt, when)
 	require.ErrorContains(t, err, path+" at offset ", when)
 }
+
+func dirAt(files vfs.FS, path string) storedir.Dir { return storedir.Dir{FS: files, Path: path} }

@@ -162,7 +162,7 @@ func (l *life) verifyWithoutRecovery() error {
 	} else if err != nil {
 		return fmt.Errorf("read-only: %w", err)
 	}
-	report, err := admin.Repair(context.Background(), files, storeDir, repairedDir)
+	report, err := admin.Repair(context.Background(), dirAt(files, storeDir), repairedDir)
 	if err == nil && len(report.Damage)+len(report.Doubtful) > 0 {
 		err = fmt.Errorf("it reports %q, and doubts %q", report.Damage, report.Doubtful)
 	}

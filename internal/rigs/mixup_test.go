@@ -77,8 +77,8 @@ func requireOutOfDate(t *testing.T, original *faultfs.Disk, manifest []byte, key
 		require.ErrorIs(t, err, tamis.ErrCorrupt)
 	}
 	require.Equal(t, before, allBytes(t, disk))
-	require.ErrorIs(t, admin.CheckUnopened(t.Context(), disk, storeDir), tamis.ErrCorrupt)
-	report, err := admin.Repair(t.Context(), disk, storeDir, repairedDir)
+	require.ErrorIs(t, admin.CheckUnopened(t.Context(), dirAt(disk, storeDir)), tamis.ErrCorrupt)
+	report, err := admin.Repair(t.Context(), dirAt(disk, storeDir), repairedDir)
 	require.NoError(t, err)
 	require.Equal(t, []admin.KeyRange{{}}, report.Doubtful)
 	requireNumbered(t, open(t, repairedDir, tamis.Options{FS: disk}), keys)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -20,6 +21,7 @@ import (
 type Dir struct {
 	FS   vfs.FS
 	Path string
+	Keys *seal.Ring // or nil
 
 	ranges vfs.RangeLocker // of a Handle whose FS had that ability
 }
@@ -86,13 +88,22 @@ func (d Dir) WithFile(name string, read func(file io.ReaderAt, size int64) error
 	return read(file, size)
 }
 
+// Keyed returns a table's or a blob file's file with its key, as their readers take it.
+func (d Dir) Keyed(file io.ReaderAt, path string, key seal.Wrapped) io.ReaderAt {
+	return d.Keys.Key(key, path).With(file)
+}
+
 // ReadTable returns what a table's file says of itself. Beside an error, the
 // result has what was learnt before it.
 func (d Dir) ReadTable(id uint64) (manifest.Table, error) {
 	t := manifest.Table{ID: id}
 	err := d.WithFile(FileName(id, TableSuffix), func(file io.ReaderAt, size int64) (err error) {
 		t.Bytes = size
-		r := sstable.NewReader(file, size, sstable.ReaderOptions{Name: d.TablePath(id)})
+		t.Key, err = seal.FindKey(file, d.TablePath(id), size)
+		if err != nil {
+			return err
+		}
+		r := sstable.NewReader(d.Keyed(file, d.TablePath(id), t.Key), size, sstable.ReaderOptions{Name: d.TablePath(id)})
 		t.Info, err = r.Info()
 		if err != nil {
 			return err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // checkCurrent reports damage if someone has put an older manifest back, beside
@@ -70,7 +69,7 @@ func (d Dir) tableIsLater(m *manifest.Manifest, id uint64) (bool, error) {
 }
 
 func (d Dir) logIsLater(m *manifest.Manifest, id uint64) (later bool, err error) {
-	err = d.withLog(FileName(id, LogSuffix), 0, 0, func(r *wal.Reader) error {
+	err = d.withLog(FileName(id, LogSuffix), manifest.LogMark{}, 0, func(r Log) error {
 		// The salt counts too, since a checkpoint's manifest has numbers of its own.
 		flushed := id < m.NextID && r.Header().Salt == m.LogSalt(id)
 		if flushed {

@@ -39,7 +39,7 @@ func (d Dir) decodeSnapshot(file io.ReaderAt, name string, size int64) (*manifes
 	if err := codec.ReadAt(file, path, data, 0); err != nil {
 		return nil, err
 	}
-	return manifest.Decode(data, path)
+	return manifest.Decode(data, path, d.Keys)
 }
 
 // ApplyEdits returns a snapshot with its edits applied, and how many there were.
@@ -62,6 +62,26 @@ func (d Dir) RequireFiles(m *manifest.Manifest, names []string) error {
 	for _, name := range required {
 		if _, found := slices.BinarySearch(names, name); !found {
 			return d.Missing(m, name)
+		}
+	}
+	return nil
+}
+
+// RequireKeys returns ErrKey unless there is a key for each of m's tables and blob files.
+func (d Dir) RequireKeys(m *manifest.Manifest) error {
+	if m.SealedFrom == 0 {
+		return nil
+	}
+	for _, tables := range m.Levels {
+		for i := range tables {
+			if err := d.Keys.Require(tables[i].Key.KeyID(), d.TablePath(tables[i].ID)); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range m.Blobs {
+		if err := d.Keys.Require(m.Blobs[i].Key.KeyID(), d.BlobPath(m.Blobs[i].ID)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,24 +1,31 @@
 package storedir
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"slices"
 
+	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/wal"
 )
 
 // BadRecord is the damage of a log's record that passes its checksum.
 const BadRecord = "a record is malformed or out of sequence"
 
+// NoKey is the damage of a plain file in the place of a sealed one.
+const NoKey = "the file should be encrypted, but has no key"
+
 // Log is a log that is open for reading.
 type Log struct {
 	*wal.Reader
 	ID   uint64
 	Path string
+	Key  seal.KeyID
 }
 
 // FollowLogs visits the live logs among a directory's names, oldest first, up to
@@ -45,9 +52,8 @@ func (d Dir) FollowLogsFrom(from Place, m *manifest.Manifest, names []string, vi
 		if id == from.Log {
 			offset = from.Offset
 		}
-		err := d.withLog(FileName(id, LogSuffix), m.LogSalt(id), offset, func(r *wal.Reader) error {
-			log := Log{Reader: r, ID: id, Path: d.LogPath(id)}
-			follows := r.Header().Previous == lastID && r.Header().PreviousBytes == lastBytes
+		err := d.withLog(FileName(id, LogSuffix), m.MarkOf(id), offset, func(log Log) error {
+			follows := log.Header().Previous == lastID && log.Header().PreviousBytes == lastBytes
 			if i > 0 && !follows {
 				broken = true
 			}
@@ -55,7 +61,7 @@ func (d Dir) FollowLogsFrom(from Place, m *manifest.Manifest, names []string, vi
 				return log.checkAbandoned(d.LogPath(lastID), lastBytes)
 			}
 			err := visit(log)
-			lastID, lastBytes = id, r.Offset()
+			lastID, lastBytes = id, log.Offset()
 			return err
 		})
 		if err != nil {
@@ -67,9 +73,7 @@ func (d Dir) FollowLogsFrom(from Place, m *manifest.Manifest, names []string, vi
 
 // ReadLog visits one log of m's store.
 func (d Dir) ReadLog(m *manifest.Manifest, id uint64, visit func(Log) error) error {
-	return d.withLog(FileName(id, LogSuffix), m.LogSalt(id), 0, func(r *wal.Reader) error {
-		return visit(Log{Reader: r, ID: id, Path: d.LogPath(id)})
-	})
+	return d.withLog(FileName(id, LogSuffix), m.MarkOf(id), 0, visit)
 }
 
 // Replay passes each record to apply, which reports false for a BadRecord.
@@ -101,22 +105,46 @@ func (l Log) checkAbandoned(lastPath string, lastBytes int64) error {
 }
 
 // withLog keeps a file in the log's format open while read runs. The reader starts at an earlier one's offset, or 0.
-func (d Dir) withLog(name string, salt uint64, offset int64, read func(*wal.Reader) error) error {
+func (d Dir) withLog(name string, mark manifest.LogMark, offset int64, read func(Log) error) error {
 	return d.WithFile(name, func(file io.ReaderAt, size int64) error {
-		r, err := d.NewLogReader(file, name, size, salt)
+		log, err := d.OpenLog(file, name, size, mark)
 		if err != nil {
 			return err
 		}
 		if offset > 0 {
-			r.Follow(offset, size)
+			log.Follow(offset, size)
 		}
-		return read(r)
+		return read(log)
 	})
 }
 
-// NewLogReader is wal.NewReader for a file of the directory.
-func (d Dir) NewLogReader(file io.ReaderAt, name string, size int64, salt uint64) (*wal.Reader, error) {
-	return wal.NewReader(file, d.Join(name), size, salt)
+// OpenLog reads the start of a file of the directory that is in the log's format.
+func (d Dir) OpenLog(file io.ReaderAt, name string, size int64, mark manifest.LogMark) (Log, error) {
+	log := Log{ID: FileNumber(name), Path: d.Join(name)}
+	key, err := d.LogKey(file, name, size, mark)
+	if err != nil {
+		return log, err
+	}
+	log.Key = key.Wrapped().KeyID()
+	log.Reader, err = wal.NewReader(key.With(file), log.Path, size, mark.Salt)
+	return log, err
+}
+
+// LogKey returns the key of such a file, or nil for a plain one. That the ring lacks it shows only at the first record.
+func (d Dir) LogKey(file io.ReaderAt, name string, size int64, mark manifest.LogMark) (*seal.Key, error) {
+	path, start := d.Join(name), make([]byte, min(size, seal.EnvelopeBytes))
+	if err := codec.ReadAt(file, path, start, 0); err != nil {
+		return nil, err
+	}
+	unwritten := len(bytes.TrimLeft(start, "\x00")) == 0
+	if unwritten && mark.Sealed || size < seal.EnvelopeBytes && seal.StartsEnvelope(start) {
+		return seal.Lost(path), nil
+	}
+	wrapped, err := seal.ParseEnvelope(start, path, 0)
+	if err == nil && wrapped == "" && mark.Sealed {
+		err = errs.Corrupt(path, 0, NoKey)
+	}
+	return d.Keys.Key(wrapped, path), err
 }
 
 // eachRecord visits the records up to the file's end, or its torn tail.

@@ -8,7 +8,6 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/manifest"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // A Tail reads the manifest of a live store again and again, and each time only what is new.
@@ -95,9 +94,9 @@ func (t *Tail) readEdits() (count int, err error) {
 	}
 	path := t.dir.EditsPath(id)
 	var editor *manifest.Editor
-	err = t.dir.withLog(FileName(id, EditsSuffix), t.manifest.LogSalt(id), t.editsEnd, func(r *wal.Reader) error {
-		defer func() { t.editsEnd = r.Offset() }()
-		return eachRecord(r, func(record []byte, offset int64) error {
+	err = t.dir.withLog(FileName(id, EditsSuffix), t.manifest.MarkOf(id), t.editsEnd, func(log Log) error {
+		defer func() { t.editsEnd = log.Offset() }()
+		return eachRecord(log.Reader, func(record []byte, offset int64) error {
 			edit, err := manifest.DecodeEdit(record, path, offset)
 			if err != nil {
 				return err

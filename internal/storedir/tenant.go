@@ -1,12 +1,14 @@
 package storedir
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
+	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -61,10 +63,10 @@ func (t *tenantFS) checkTenancy() error {
 	}
 	identified(info)
 	m, err := t.dir.ReadSnapshot(ManifestName)
-	if err != nil {
+	if err != nil && !errors.Is(err, errs.ErrKey) {
 		return nil //nolint:nilerr // the same
 	}
-	if m.StoreID != t.storeID {
+	if err != nil || m.StoreID != t.storeID {
 		return fmt.Errorf("%w: %s now holds another store", ErrLost, t.dir.Path)
 	}
 	t.mu.Lock()

@@ -37,6 +37,9 @@ func (d Dir) CreateStore(m *manifest.Manifest, epoch uint64, temporaryName strin
 	}
 	m.StoreID, m.Log, m.Edits = rand.Uint64(), 0, 0
 	m.History = manifest.History{Epochs: manifest.Epochs{{ID: epoch}}}
+	if d.Keys != nil {
+		m.SealedFrom = m.NextID
+	}
 	_, err := d.writeManifestVia(m, temporaryName)
 	return err
 }
@@ -55,7 +58,7 @@ func (d Dir) MakeReaderLocks(names []string) error {
 }
 
 func (d Dir) writeManifestVia(m *manifest.Manifest, temporaryName string) (bytes int64, err error) {
-	data := m.Encode()
+	data := m.Encode(d.Keys)
 	if len(data) > maxSnapshotBytes { // no reader would take it, and the old one would be gone
 		return 0, fmt.Errorf("%w: a manifest of %d bytes; the limit is %d", errs.ErrTooLarge, len(data), maxSnapshotBytes)
 	}
@@ -84,5 +87,10 @@ func (d Dir) CreateEdits(m *manifest.Manifest) (*wal.Writer, error) {
 	if m.Edits == 0 {
 		return nil, fmt.Errorf("%w: the manifest names no edits file", errs.ErrInvalid)
 	}
-	return wal.Create(d.FS, d.EditsPath(m.Edits), wal.Header{Salt: m.LogSalt(m.Edits)}, wal.Options{Compress: true})
+	return wal.Create(d.Keys.With(d.FS), d.EditsPath(m.Edits), wal.Header{Salt: m.LogSalt(m.Edits)}, wal.Options{Compress: true})
+}
+
+// CreateLog starts a log. Neither the file nor its directory entry is synced yet.
+func (d Dir) CreateLog(id uint64, header wal.Header) (*wal.Writer, error) {
+	return wal.Create(d.Keys.With(d.FS), d.LogPath(id), header, wal.Options{})
 }

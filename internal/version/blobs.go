@@ -101,7 +101,7 @@ func (bs *Blobs) apply(edit *Edit) *Blobs {
 		next.Bytes += b.Bytes
 		next.LiveBytes += b.LiveBytes()
 		next.DeadBytes += b.DeadBytes()
-		next.MemoryBytes += 512 + int64(len(b.Smallest)+len(b.Largest))
+		next.MemoryBytes += 512 + keyMemory(b.Key) + int64(len(b.Smallest)+len(b.Largest))
 	}
 	return next
 }

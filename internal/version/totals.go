@@ -1,6 +1,10 @@
 package version
 
-import "time"
+import (
+	"time"
+
+	"github.com/tamisdb/tamis/internal/seal"
+)
 
 // Size sums up some tables for planning.
 type Size struct {
@@ -67,7 +71,7 @@ func (t *Table) totals() Totals {
 		Size: t.Size(), MaxSeq: t.MaxSeq, ManyVersions: t.Entries != t.Keys,
 		NextExpiry: t.Dead.NextExpiry, Held: t.Dead.basis.holders > 0 || t.Dead.valuesHeld,
 		// Its structures, its bounds in four places, and its list of filter and index pages.
-		MemoryBytes: 1536 + 4*int64(len(t.Smallest)+len(t.Largest)) + t.Bytes/4096,
+		MemoryBytes: 1536 + keyMemory(t.Key) + 4*int64(len(t.Smallest)+len(t.Largest)) + t.Bytes/4096,
 	}
 	if t.ValueBytes > 0 {
 		totals.ReferringBytes = t.Bytes
@@ -107,4 +111,12 @@ func (f *Filters) Add(other *Filters) {
 	f.WeightedBits += other.WeightedBits
 	f.WeightedRate += other.WeightedRate
 	f.Weight += other.Weight
+}
+
+// keyMemory is about what a sealed file's cipher takes.
+func keyMemory(key seal.Wrapped) int64 {
+	if key == "" {
+		return 0
+	}
+	return 1280
 }

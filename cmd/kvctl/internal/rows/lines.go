@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -204,18 +203,17 @@ func hasOddQuotes(text []byte) bool { return bytes.Count(text, []byte(`"`))%2 ==
 // the end of a line. It goes through a temporary file, so that text past the
 // limit never takes memory.
 func (l *lineReader) gather(part []byte, limit int64, more func(piece []byte) bool) ([]byte, error) {
-	spool, err := os.CreateTemp("", "kvctl-line-")
+	spool, err := newSpool()
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(spool.Name())
-	defer spool.Close()
+	defer spool.close()
 	size, readErr := int64(0), bufio.ErrBufferFull
 	for {
 		if size += int64(len(part)); size > limit {
 			return nil, errTooLong
 		}
-		if _, err := spool.Write(part); err != nil {
+		if err := spool.add(part); err != nil {
 			return nil, err
 		}
 		if goOn := more(part) && readErr == nil; !goOn && !errors.Is(readErr, bufio.ErrBufferFull) {
@@ -226,8 +224,8 @@ func (l *lineReader) gather(part []byte, limit int64, more func(piece []byte) bo
 	if more(nil) { // the input has ended too soon
 		return nil, readErr
 	}
-	line := make([]byte, size)
-	if _, err := spool.ReadAt(line, 0); err != nil {
+	line, err := spool.readAll(size)
+	if err != nil {
 		return nil, err
 	}
 	return line, readErr

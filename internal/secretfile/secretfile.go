@@ -1,0 +1,82 @@
+// Package secretfile reads the keys that the commands take from a file.
+package secretfile
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tamisdb/tamis/internal/seal"
+)
+
+const (
+	// Flag names the file. Without it, Variable does.
+	Flag     = "secret-file"
+	Variable = "TAMIS_SECRET_FILE"
+	// Usage describes the flag.
+	Usage = "the `FILE` with the keys of an encrypted store (default: $" + Variable + ")"
+
+	maxBytes = 64 << 10
+)
+
+// Keys returns those in the file that the flag or else the environment names, or none. No error shows a key.
+func Keys(flag string, given bool) ([][]byte, error) {
+	name := cmp.Or(flag, os.Getenv(Variable))
+	switch _, isKey := parseKey(strings.TrimSpace(name)); {
+	case given && flag == "": // an unset variable in a script must not make a plain store
+		return nil, errors.New("--" + Flag + " is empty")
+	case name == "":
+		return nil, nil
+	case isKey:
+		return nil, errors.New("--" + Flag + " and " + Variable + " take the name of a file, not the key itself")
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("read the secret file: %w", err)
+	}
+	defer file.Close()
+	keys, err := parse(file)
+	if err != nil {
+		return nil, fmt.Errorf("the secret file %s: %w", name, err)
+	}
+	return keys, nil
+}
+
+// parse takes a key on each line. It passes over empty lines, and what follows a #.
+func parse(r io.Reader) (keys [][]byte, err error) {
+	limited := &io.LimitedReader{R: r, N: maxBytes}
+	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	for number := 1; lines.Scan(); number++ {
+		text, _, _ := strings.Cut(lines.Text(), "#")
+		text = strings.TrimFunc(text, func(r rune) bool { return r <= ' ' || r == '\u00a0' || r == '\ufeff' })
+		key, ok := parseKey(text)
+		switch {
+		case ok:
+			keys = append(keys, key)
+		case text != "":
+			return nil, fmt.Errorf("line %d is not a key of %d hexadecimal digits, as kvctl secret prints", number, 2*seal.KeyBytes)
+		}
+	}
+	switch {
+	case limited.N == 0:
+		return nil, fmt.Errorf("it has %d KiB or more, so it is something else", maxBytes>>10)
+	case lines.Err() != nil:
+		return nil, lines.Err()
+	case len(keys) == 0:
+		return nil, errors.New("it holds no key; kvctl secret prints one")
+	}
+	return keys, nil
+}
+
+func parseKey(text string) ([]byte, bool) {
+	key, err := hex.DecodeString(text)
+	return key, err == nil && len(key) == seal.KeyBytes
+}

@@ -1,0 +1,31 @@
+package tamis
+
+import (
+	"fmt"
+
+	"github.com/tamisdb/tamis/internal/seal"
+)
+
+// Keyring holds the keys of an encrypted store, for Options.Keyring. It is safe for
+// concurrent use, and may serve many stores. Printing it shows no key.
+type Keyring struct{ ring *seal.Ring }
+
+// NewKeyring takes one or more keys of 32 random bytes each, and keeps no reference to them. The first
+// encrypts all that is written, and any of them opens what was written before. A password is no key.
+func NewKeyring(keys ...[]byte) (*Keyring, error) {
+	ring, err := seal.NewRing(keys...)
+	if err != nil {
+		return nil, err
+	}
+	return &Keyring{ring}, nil
+}
+
+// String tells how many keys there are.
+func (k *Keyring) String() string { return fmt.Sprintf("tamis.Keyring(%d)", k.keys().Len()) }
+
+func (k *Keyring) keys() *seal.Ring {
+	if k == nil {
+		return nil
+	}
+	return k.ring
+}
