@@ -1,5 +1,5 @@
 # The modules beside the root, which keep their dependencies out of it.
-MODULES := contrib examples/cluster bench
+MODULES := contrib cloud examples/cluster bench
 GOLANGCI_LINT ?= golangci-lint
 # ROCKSDB, if set, is a directory with RocksDB's include/ and lib/. It adds RocksDB to bench.
 WITH_ROCKSDB = $(if $(ROCKSDB),CGO_CFLAGS="-O2 -I$(ROCKSDB)/include" CGO_LDFLAGS="-L$(ROCKSDB)/lib -Wl$(comma)-rpath$(comma)$(ROCKSDB)/lib" GOFLAGS=-tags=rocksdb)
