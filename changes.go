@@ -30,7 +30,8 @@ func (p *Position) UnmarshalText(text []byte) error {
 }
 
 // Position returns where the snapshot ends, so that [DB.Changes] goes on exactly from there. From
-// this call until Close, a writer keeps those changes, however many they are.
+// this call until Close, the store keeps those changes, however many they are. A ReadOnly store cannot:
+// there they last only as long as the writer's KeepChangesBytes has them.
 func (s *Snapshot) Position() Position {
 	s.at.HoldChanges()
 	return Position{s.at.Position()}
@@ -53,7 +54,7 @@ type Change struct {
 //
 // It never holds a writer back. In the writer's process it may fall behind by KeepChangesBytes, four
 // memtables or 16 MiB, whichever is most. On a ReadOnly store it follows a writer that sets
-// KeepChangesBytes, and needs no Refresh.
+// KeepChangesBytes. Call [DB.Refresh] now and then even so, or the store holds its first tables for good.
 func (db *DB) Changes(ctx context.Context, r Range, after Position) iter.Seq2[Change, error] {
 	bounds := keys.Clone(entry.Range(r))
 	deletion := r.deletion() // a range delete may be cut to these bounds

@@ -569,3 +569,25 @@ func TestAReplicaIsExactUnderLoad(t *testing.T) {
 		})
 	}
 }
+
+// Under a trickle each log ends in a record that vouches for its last sync, and that must itself be synced before the next log is.
+func TestAPowerCutDuringAFlushUnderATrickle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, release := faultfs.NewDisk(), make(chan struct{})
+		defer close(release)
+		slowFlushes := faultfs.Wrap(disk, func(op faultfs.Op) error {
+			if op.Kind == faultfs.Sync && strings.HasSuffix(op.Name, tableSuffix) {
+				<-release
+			}
+			return nil
+		})
+		db := openStore(t, tamis.Options{FS: slowFlushes, KeepChangesBytes: muchHistory, MemtableBytes: 8 << 10, Durability: tamis.Written})
+		puts := 0
+		for ; len(testkit.Files(t, disk, storeDir, logSuffix)) < 2; puts++ {
+			require.NoError(t, db.Put(orderedKey(puts), noise(puts, 500)))
+			time.Sleep(100 * time.Millisecond)
+		}
+		require.NoError(t, db.Sync())
+		requireNumbered(t, openStore(t, tamis.Options{FS: disk.PowerCutKeeping(nil, 0)}), puts, orderedKey, 500)
+	})
+}

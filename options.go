@@ -59,8 +59,9 @@ type Options struct {
 	// touches it. The default is 4 KiB. Below 0, all values stay with their keys.
 	LargeValueBytes int
 	// KeepChangesBytes is how much history [DB.Changes] can resume from, also across restarts and in
-	// other processes. It counts the logs as they are on disk, and may be passed by one log. With it,
-	// each write is synced within 100 ms. By default none is kept, and Open drops what there was.
+	// other processes. It counts the logs' records as they are on disk, and may be passed by one log. At
+	// most 10,000 logs are kept, and each Open that writes begins one. With it, each write is synced within
+	// 100 ms. By default none is kept, and Open drops what there was.
 	KeepChangesBytes int64
 	// Keyring encrypts and authenticates all that the store writes, backups and archives included.
 	// From then on the store opens only with its keys, and else gives ErrKey. What was written

@@ -38,7 +38,7 @@ type Storage interface {
 
 // Point is a state of the store that can be restored.
 type Point struct {
-	// Time is when the store was in that state, in UTC. Times strictly increase, even if the clock does not.
+	// Time is just after the store was in that state, in UTC, so the point has no later write. Times strictly increase, even if the clock does not.
 	Time time.Time
 	// Bytes is the size of the point's own objects.
 	Bytes int64

@@ -363,3 +363,28 @@ func TestBadArguments(t *testing.T) {
 	require.ErrorIs(t, err, tamis.ErrClosed)
 	require.Empty(t, to.names())
 }
+
+func TestACancelledSaveLeavesNoParts(t *testing.T) {
+	db, to := open(t, tamis.Options{}), newMemory()
+	put(t, db, 0, 30, 0, 1<<20)
+	ctx, cancel := context.WithCancel(t.Context())
+	to.setHook(func(ctx context.Context, call, _ string) error {
+		if call == "after put" {
+			cancel()
+		}
+		return ctx.Err()
+	})
+	_, err := archive.Save(ctx, db, to)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Empty(t, to.names())
+}
+
+func TestChangesThatDwarfTheStoreBecomeABase(t *testing.T) {
+	db, to := open(t, tamis.Options{MemtableBytes: 256 << 10, KeepChangesBytes: muchHistory}), newMemory()
+	save(t, db, to)
+	for i := range 50 {
+		put(t, db, 0, 100, i, 1000)
+	}
+	require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+	require.True(t, save(t, db, to).Full)
+}

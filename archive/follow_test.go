@@ -2,6 +2,7 @@ package archive_test
 
 import (
 	"context"
+	"io/fs"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -182,4 +183,48 @@ func TestAStuckStorageCostsTheWriterBoundedDisk(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		require.ErrorContains(t, err, "last point")
 	})
+}
+
+func TestFollowMendsAChainThatIsTakenFromUnderIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		spoil func(t *testing.T, db *tamis.DB, to *memory)
+		wait  time.Duration
+	}{
+		"a later base, and a Prune": {wait: time.Second, spoil: func(t *testing.T, db *tamis.DB, to *memory) {
+			to.setHook(func(_ context.Context, call, _ string) error { // the last point seems damaged to Save
+				if call == "get" {
+					to.setHook(nil)
+					return fs.ErrNotExist
+				}
+				return nil
+			})
+			require.True(t, save(t, db, to).Full)
+			require.NoError(t, archive.Prune(t.Context(), to, time.Now()))
+		}},
+		"the base is deleted": {wait: 11 * time.Minute, spoil: func(t *testing.T, _ *tamis.DB, to *memory) {
+			require.NoError(t, to.Delete(t.Context(), to.names()[0]))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				db, to := open(t, tamis.Options{}), newMemory()
+				f := follow(t, db, to, nil)
+				put(t, db, 0, 1, 0, 10)
+				time.Sleep(time.Second)
+				tc.spoil(t, db, to)
+				put(t, db, 1, 1, 0, 10)
+				time.Sleep(tc.wait)
+				requireRestores(t, to, latest, contentsOf(t, db))
+				require.Equal(t, context.Canceled, f.stop())
+			})
+		})
+	}
+}
+
+func TestFollowSavesAPointEvenIfItsContextHasEnded(t *testing.T) {
+	db, to := open(t, tamis.Options{}), newMemory()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.Equal(t, context.Canceled, archive.Follow(ctx, db, to, nil))
+	require.Len(t, pointsOf(t, to), 1)
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -96,21 +97,13 @@ say otherwise.`,
 		if err != nil {
 			return err
 		}
-		in, err := con.openInput(cmd.Context(), file)
+		in, err := con.openBackup(cmd.Context(), file)
 		if err != nil {
 			return err
 		}
 		defer in.Close()
-		if in.typed {
-			return errors.New("a backup cannot be typed; name a file, or use a pipe")
-		}
 		bar := con.startProgress("Restoring", in.size, formatBytes)
-		buffered := bufio.NewReader(io.TeeReader(in, bar))
-		var stream io.Reader = buffered
-		// The source repeats an error that Peek swallows.
-		if magic, _ := buffered.Peek(len(gzipMagic)); string(magic) == gzipMagic || isZipped(file) {
-			stream, err = gzip.NewReader(stream)
-		}
+		stream, err := unzipped(io.TeeReader(in, bar), file)
 		if err == nil {
 			err = tamis.Restore(cmd.Context(), stream, dir, opts)
 		}
@@ -122,4 +115,22 @@ say otherwise.`,
 		return nil
 	}
 	return cmd
+}
+
+func (con *console) openBackup(ctx context.Context, file string) (*input, error) {
+	in, err := con.openInput(ctx, file)
+	if err == nil && in.typed {
+		return nil, errors.Join(errors.New("a backup cannot be typed; name a file, or use a pipe"), in.Close())
+	}
+	return in, err
+}
+
+// unzipped undoes zippedAs, whatever the file is called by now.
+func unzipped(r io.Reader, file string) (io.Reader, error) {
+	buffered := bufio.NewReader(r)
+	magic, _ := buffered.Peek(len(gzipMagic)) // the source repeats its error
+	if string(magic) == gzipMagic || isZipped(file) {
+		return gzip.NewReader(buffered)
+	}
+	return buffered, nil
 }

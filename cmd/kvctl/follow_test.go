@@ -48,7 +48,9 @@ func TestWatchBesideALiveWriter(t *testing.T) {
 {"op":"delete_range","start":"d","end":""}`, positionField.ReplaceAllString(strings.Join(lines, "\n"), ""))
 
 	// A position inside a batch repeats it, and one at its end does not.
-	require.Contains(t, output(t, "watch", dir, "--after", positionIn(t, lines[1]), "--limit", "1"), `"key":"a"`)
+	again := output(t, "watch", dir, "--after", positionIn(t, lines[1]), "--limit", "1")
+	require.Contains(t, again, `"key":"a"`)
+	require.Contains(t, again, `"key":"c"`, "or going on from there would never get past it")
 	require.Contains(t, output(t, "watch", dir, "--after", positionIn(t, lines[2]), "--limit", "1"), "delete_range")
 
 	require.NoError(t, orders.Put([]byte("1"), []byte("rye")))

@@ -43,7 +43,7 @@ func TestAWaitEndsWithItsTimeOrAtCtrlC(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, dir := openTestStore(t, nil)
 		ctx, cancel := context.WithCancelCause(t.Context())
-		wait := &lockWait{cmd: new(cobra.Command), timeout: 3 * time.Second}
+		wait := &lockWait{con: new(console), cmd: new(cobra.Command), timeout: 3 * time.Second}
 		wait.cmd.SetContext(ctx)
 		use := func(*tamis.DB) error { return assert.AnError }
 
@@ -68,7 +68,7 @@ func TestAWaiterKeepsTheOptionsOfTheWriterBeforeIt(t *testing.T) {
 				}))
 		}()
 		synctest.Wait()
-		wait := &lockWait{cmd: new(cobra.Command), timeout: time.Minute}
+		wait := &lockWait{con: new(console), cmd: new(cobra.Command), timeout: time.Minute}
 		wait.cmd.SetContext(t.Context())
 		require.NoError(t, wait.withStore(dir, nil, func(*tamis.DB) error { return nil }))
 		require.Equal(t, filter, new(console).optionsOf(dir).Filter)
@@ -83,7 +83,7 @@ func TestAStoreThatIsNearlyMadeIsNotCalledDamaged(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
 	for _, readOnly := range []bool{false, true} {
-		_, err := openStore(dir, &tamis.Options{ReadOnly: readOnly})
+		_, err := new(console).openStore(dir, &tamis.Options{ReadOnly: readOnly})
 		require.ErrorContains(t, err, "still being made")
 		require.True(t, storedir.WorthWaiting(err))
 	}

@@ -26,7 +26,8 @@ func newWatch(con *console) *cobra.Command {
 "op" is put, delete or delete_range, or none while only other keys change.
 
 To go on later, give the last line's "position" to --after. That never skips a
-write, but may repeat a few. The position 0 is the start of the store.
+write. It repeats the last batch if only a part of that was read. The position 0
+is the start of the store.
 
 The store must keep history: its program sets KeepChangesBytes, or give
 --keep-changes to kvctl compact.`,
@@ -37,7 +38,7 @@ The store must keep history: its program sets KeepChangesBytes, or give
 	bounds, flags := rangeFlags(cmd), cmd.Flags()
 	after := flags.String("after", "", "start after `POSITION`, and not now")
 	w := watcher{con: con}
-	flags.Var(&w.limit, "limit", "stop after `N` writes")
+	flags.Var(&w.limit, "limit", "stop once `N` writes, and the rest of their batch, are printed")
 	names, n := bucketFlag(cmd), notationFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var bucketErr error
@@ -117,7 +118,7 @@ func keepRefreshing(ctx context.Context, db *tamis.DB) (err error) {
 	return err
 }
 
-func (w *watcher) done() bool { return w.limit > 0 && w.count == w.limit }
+func (w *watcher) done() bool { return w.limit > 0 && w.count >= w.limit }
 
 // print gives the change's position only to its last line, since no position lies inside it.
 func (w *watcher) print(change tamis.Change) {
@@ -133,9 +134,6 @@ func (w *watcher) print(change tamis.Change) {
 		}
 		w.printLine(w.inScope(op))
 		w.count++
-		if w.done() {
-			return
-		}
 	}
 }
 

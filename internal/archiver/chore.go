@@ -57,10 +57,32 @@ func (c *chore) collect() (done bool, giveUp error) {
 	}
 }
 
+// stop forgets all about it.
 func (c *chore) stop() {
 	if c.running() {
 		c.cancel()
 		<-c.result
-		c.result = nil
+	}
+	*c = chore{}
+}
+
+// graceTime is how long work that was told to end may take to leave things in order.
+const graceTime = 2 * time.Second
+
+var errLate = errors.New("tamis: there was no time to save the last point")
+
+// withGrace returns a context that ends graceTime after ctx, with its cause and errLate.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(graceTime):
+			cancel(errors.Join(context.Cause(ctx), errLate))
+		case <-later.Done():
+		}
+	})
+	return later, func() {
+		stop()
+		cancel(nil)
 	}
 }

@@ -10,37 +10,38 @@ import (
 )
 
 const (
-	// lastPointTime is how long the last point may take, once Follow is told to end.
-	lastPointTime = 2 * time.Second
-	// Follow prunes this many times in the time that it keeps, and at least once in maxPruneTime.
-	prunings     = 10
-	maxPruneTime = time.Hour
+	// Follow reviews the archive once in this time or, if that is more often, this many times in the time that it keeps.
+	maxReviewTime = 10 * time.Minute
+	reviews       = 10
 )
 
-// A follower adds a point at each tick. Bases and pruning run beside it, so that they delay no point.
+// A follower adds a point at each tick. Bases and reviews run beside it, so that they delay no point.
 type follower struct {
 	*saver
-	keep time.Duration
+	keep   time.Duration
+	points trouble
 
-	points      trouble
-	base, prune chore
-	prunedAt    time.Time
-	newBase     *stream // the result of the base chore
-	covered     int64   // the part of changesBytes that it makes needless
+	base    chore
+	newBase *stream // its result
+	covered int64   // the part of changesBytes that it makes needless
+
+	review     chore
+	reviewedAt time.Time
+	broken     bool // its result: the last point cannot be restored
 }
 
 // Follow adds a point in each interval in which the store has changed, until ctx ends. Unless keep is 0, it prunes.
 func Follow(ctx context.Context, e *engine.Engine, to Storage, interval, keep time.Duration) error {
-	s, err := newSaver(ctx, e, to)
+	work, cancel := withGrace(ctx)
+	defer cancel()
+	s, err := newSaver(work, e, to)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 	f := &follower{saver: s, keep: keep}
 	defer f.base.stop()
-	defer f.prune.stop()
-	work, cancel := withGrace(ctx, lastPointTime)
-	defer cancel()
+	defer f.review.stop()
 
 	// A first point that fails is most likely a mistake in the settings.
 	if err := f.addPoint(work); err != nil {
@@ -49,7 +50,7 @@ func Follow(ctx context.Context, e *engine.Engine, to Storage, interval, keep ti
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
-		f.startPruning(ctx)
+		f.startReview(ctx)
 		select {
 		case <-ticker.C:
 		case <-e.Life().Done():
@@ -65,24 +66,6 @@ func Follow(ctx context.Context, e *engine.Engine, to Storage, interval, keep ti
 		}
 	}
 }
-
-// withGrace returns a context that ends some time after ctx, with the same cause.
-func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(grace):
-			cancel(errors.Join(context.Cause(ctx), errLastPointLate))
-		case <-later.Done():
-		}
-	})
-	return later, func() {
-		stop()
-		cancel(nil)
-	}
-}
-
-var errLastPointLate = errors.New("tamis: there was no time to save the last point")
 
 // end saves a last point. It returns just the cause if that has worked.
 func (f *follower) end(work context.Context, cause error) error {
@@ -105,12 +88,8 @@ func (f *follower) addPoint(ctx context.Context) error {
 	if f.cursor != nil && f.cursor.Position() == m.snapshot.Position() {
 		return nil
 	}
-	ended, err := f.exists(ctx, endedName(f.store))
-	if err != nil {
+	if err := f.confirmPlace(ctx); err != nil {
 		return err
-	}
-	if ended {
-		return f.replaced()
 	}
 	saved, err := f.save(ctx, m)
 	switch {
@@ -118,6 +97,7 @@ func (f *follower) addPoint(ctx context.Context) error {
 		return err
 	case saved.kind == baseKind:
 		f.base.stop()
+		f.review.stop() // it is about the points before
 	case f.baseDue() && !f.base.running():
 		f.startBase(ctx, *saved, m.snapshot)
 		m.snapshot = nil
@@ -140,14 +120,55 @@ func (f *follower) collectChores() error {
 	if done {
 		f.baseBytes, f.changesBytes = f.newBase.bytes, f.changesBytes-f.covered
 	}
-	_, pruneErr := f.prune.collect()
-	return errors.Join(baseErr, pruneErr)
+	if done && f.newBase.id == f.last.id { // a review may prune that point's changes
+		f.last = *f.newBase
+	}
+	done, reviewErr := f.review.collect()
+	if done && f.broken {
+		f.forgetCursor()
+	}
+	return errors.Join(baseErr, reviewErr)
 }
 
-func (f *follower) startPruning(ctx context.Context) {
-	if f.keep > 0 && !f.prune.running() && time.Since(f.prunedAt) >= min(f.keep/prunings, maxPruneTime) {
-		f.prunedAt = time.Now()
-		before := f.prunedAt.Add(-f.keep)
-		f.prune.start(ctx, func(ctx context.Context) error { return Prune(ctx, f.storage, before) })
+// confirmPlace fails if the store has been replaced. It has a base made if the last point is
+// gone, as when another Save has made a later base, and all before that was pruned.
+func (f *follower) confirmPlace(ctx context.Context) error {
+	ended, err := f.exists(ctx, endedName(f.store))
+	switch {
+	case err != nil:
+		return err
+	case ended:
+		return f.replaced()
+	case f.cursor == nil:
+		return nil
 	}
+	there, err := f.exists(ctx, f.last.String())
+	if err == nil && !there {
+		f.forgetCursor()
+	}
+	return err
+}
+
+// startReview looks for all that the last point needs, and prunes.
+func (f *follower) startReview(ctx context.Context) {
+	period := maxReviewTime
+	if f.keep > 0 {
+		period = min(f.keep/reviews, period)
+	}
+	if f.review.running() || time.Since(f.reviewedAt) < period {
+		return
+	}
+	f.reviewedAt = time.Now()
+	last, before := f.last, f.reviewedAt.Add(-f.keep)
+	f.review.start(ctx, func(ctx context.Context) error {
+		x, err := f.index(ctx)
+		if err != nil {
+			return err
+		}
+		f.broken = !x.restores(last.id)
+		if f.keep == 0 || f.broken {
+			return nil
+		}
+		return f.deleteAll(ctx, x.needless(before))
+	})
 }

@@ -137,6 +137,15 @@ func (x *index) chain(last *stream) ([]*stream, error) {
 	}
 }
 
+func (x *index) restores(id pointID) bool {
+	p := x.byID[id]
+	if p == nil {
+		return false
+	}
+	_, err := x.chain(p.stream())
+	return err == nil
+}
+
 func (x *index) requireParts(s *stream) error {
 	for part := 1; part < s.parts; part++ {
 		if !x.names[s.name(part)] {

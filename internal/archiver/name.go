@@ -98,3 +98,9 @@ func parseName(name string) (s stream, ok bool) {
 
 // endedName is that of an object which says that a store's heir has taken its place.
 func endedName(store uint64) string { return fmt.Sprintf("ended_%016x", store) }
+
+// IsObject reports whether a name is that of a point's object.
+func IsObject(name string) bool {
+	_, ok := parseName(name)
+	return ok
+}

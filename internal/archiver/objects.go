@@ -122,7 +122,13 @@ func (o objects) fetch(ctx context.Context, name string) (data []byte, err error
 }
 
 func (o objects) exists(ctx context.Context, name string) (bool, error) {
-	_, err := o.fetch(ctx, name)
+	err := retry(ctx, "look for the archive's object "+name, callTime, func(ctx context.Context) error {
+		r, err := o.storage.Get(ctx, name)
+		if err == nil {
+			_ = r.Close() // nothing was read
+		}
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

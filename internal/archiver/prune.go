@@ -13,7 +13,11 @@ func Prune(ctx context.Context, s Storage, before time.Time) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range x.needless(before) {
+	return o.deleteAll(ctx, x.needless(before))
+}
+
+func (o objects) deleteAll(ctx context.Context, names []string) error {
+	for _, name := range names {
 		if err := o.delete(ctx, name); err != nil {
 			return err
 		}

@@ -47,8 +47,9 @@ func Check(ctx context.Context, from Storage, keys *seal.Ring) (points []Point, 
 	var streams []*stream
 	for i, p := range x.points {
 		s := p.stream()
-		oldestBase := i == 0 && s.kind == baseKind
-		if x.byID[s.previous] == nil && !oldestBase && s.previous != (pointID{}) {
+		// A base needs no earlier point, but may show that one is lost.
+		expected := s.kind == changesKind || i > 0 && s.previous.compare(streams[i-1].id) > 0
+		if expected && x.byID[s.previous] == nil {
 			damage = append(damage, missingBefore(s))
 		}
 		streams, points = append(streams, s), append(points, s.point())

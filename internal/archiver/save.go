@@ -27,7 +27,7 @@ type saver struct {
 	engine *engine.Engine
 	store  uint64
 
-	last    pointID
+	last    stream       // of the last point; zero if there is none
 	cursor  *feed.Cursor // at the last point; nil if the next must be a base
 	hold    *feed.Hold   // on the changes since
 	arrival *index       // the archive as it was found, while the store has no point in it
@@ -65,7 +65,7 @@ func newSaver(ctx context.Context, e *engine.Engine, to Storage) (*saver, error)
 	}
 	latest := x.latest()
 	if latest != nil {
-		s.last = latest.id
+		s.last = *latest
 	}
 	if latest == nil || latest.store != s.store {
 		s.arrival = x
@@ -108,7 +108,7 @@ func (s *saver) enter(ctx context.Context) (*index, error) {
 }
 
 func (s *saver) replaced() error {
-	return fmt.Errorf("%w: one that was restored from it has taken this store's place, as its object %s says", errOtherStore, endedName(s.store))
+	return fmt.Errorf("%w: one that was restored from it has taken this store's place, as its object %s says. If that was a mistake, and it has saved no point, delete that object", errOtherStore, endedName(s.store))
 }
 
 // resume goes on from the latest point, unless that is under another key. So no restore needs more than one.
@@ -183,7 +183,7 @@ func (s *saver) save(ctx context.Context, m *moment) (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := stream{id: newPointID(max(m.snapshot.Now(), s.last.time+1)), store: s.store, previous: s.last}
+	next := stream{id: newPointID(max(m.snapshot.Now(), s.last.id.time+1)), store: s.store, previous: s.last.id}
 	saved, err := s.saveChanges(ctx, next, outline)
 	if errors.Is(err, errs.ErrTooOld) {
 		s.forgetCursor()
@@ -198,7 +198,7 @@ func (s *saver) save(ctx context.Context, m *moment) (*stream, error) {
 	if s.cursor == nil {
 		s.cursor = feed.NewCursor(s.engine.Dir, m.snapshot.Position())
 	}
-	s.last = saved.id
+	s.last = *saved
 	s.weigh(saved)
 	s.hold, m.hold = m.hold, s.hold
 	return saved, nil
@@ -206,6 +206,9 @@ func (s *saver) save(ctx context.Context, m *moment) (*stream, error) {
 
 func (s *saver) saveChanges(ctx context.Context, next stream, outline *feed.Outline) (*stream, error) {
 	if s.cursor == nil || s.cursor.Position().Seq > outline.Last {
+		return nil, errs.ErrTooOld
+	}
+	if outline.BytesAfter(s.cursor.Position().Seq) > 2*max(s.engine.DataBytes(), leastBaseBytes) { // a base is less to save
 		return nil, errs.ErrTooOld
 	}
 	start := s.cursor.Position()

@@ -73,8 +73,10 @@ func (u *upload) startPart() {
 	})
 }
 
-// takeBack deletes the parts until that fails. Prune gets the rest.
+// takeBack deletes the parts until that fails, also for a while after ctx has ended. Prune gets the rest.
 func (u *upload) takeBack(ctx context.Context) {
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
 	for part := u.started; part > 0; part-- {
 		if u.delete(ctx, u.stream.name(part)) != nil {
 			return

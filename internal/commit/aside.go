@@ -120,11 +120,10 @@ func (l *logWriter) syncAsideDroppingLock(done func() bool) error {
 		return errs.ErrClosed
 	}
 
-	files, written := l.files.neededFor(true), l.written
-	previousBytes, currentBytes := files.previous.length(), files.current.length()
+	files, written, writtenBytes := l.files.neededFor(true), l.written, l.files.current.length()
 	l.aside.files = files
 	l.mu.Unlock()
-	err := files.syncTo(previousBytes, currentBytes, l.host)
+	err := files.syncTo(writtenBytes, l.host)
 	l.mu.Lock()
 	if err != nil {
 		l.roundDroppingLock(func(logFiles) error { return err })
@@ -155,19 +154,4 @@ func (l *logWriter) vouchDroppingLock(seq uint64) {
 	}
 	l.aside.vouched = l.synced
 	l.roundDroppingLock(func(files logFiles) error { return files.current.AppendSmall(make([]byte, wal.FrameBytes)) })
-}
-
-// roundDroppingLock runs a round that adds no write, unless the log has failed. Its error fails the log.
-func (l *logWriter) roundDroppingLock(use func(logFiles) error) {
-	for l.round.running {
-		l.roundEnded.Wait()
-	}
-	if l.err != nil {
-		return
-	}
-	l.startRound()
-	defer l.endRound()
-	files := l.files
-	l.err = l.useFilesDroppingLock(files, func() error { return use(files) })
-	l.bufferTaken.Broadcast()
 }

@@ -64,11 +64,7 @@ func (f logFiles) neededFor(sync bool) logFiles {
 func (f logFiles) write(record []byte, sync bool, host Host) error {
 	// This comes before the record, so that the record vouches for the previous log too.
 	if sync && !f.current.isRecoverable() {
-		var previousBytes int64
-		if f.previous != nil {
-			previousBytes = f.previous.Size()
-		}
-		if err := f.syncTo(previousBytes, f.current.Size(), host); err != nil {
+		if err := f.syncTo(f.current.Size(), host); err != nil {
 			return err
 		}
 	}
@@ -83,13 +79,13 @@ func (f logFiles) write(record []byte, sync bool, host Host) error {
 	return nil
 }
 
-// syncTo makes that much of the logs survive a power cut. It may run beside write.
-func (f logFiles) syncTo(previousBytes, currentBytes int64, host Host) error {
+// syncTo makes that much of the current log survive a power cut, and so all of the previous one. It may run beside write.
+func (f logFiles) syncTo(currentBytes int64, host Host) error {
 	if f.current.isRecoverable() {
 		return f.current.SyncTo(currentBytes)
 	}
 	if f.previous != nil {
-		if err := f.previous.SyncTo(previousBytes); err != nil {
+		if err := f.previous.SyncTo(f.previous.Size()); err != nil {
 			return err
 		}
 	}
@@ -138,10 +134,7 @@ func (l *logWriter) seal() error {
 	if err := l.drainDroppingLock(); err != nil || l.files.current == nil {
 		return err
 	}
-	l.startRound()
-	defer l.endRound()
-	files := l.files
-	l.err = l.useFilesDroppingLock(files, func() error {
+	l.roundDroppingLock(func(files logFiles) error {
 		if err := files.write(nil, true, l.host); err != nil {
 			return err
 		}

@@ -81,6 +81,24 @@ func (l *logWriter) leadDroppingLock() {
 	l.visibility.logged(end)
 }
 
+// roundDroppingLock runs a round that adds no write, unless the log has failed. Its error fails the log.
+func (l *logWriter) roundDroppingLock(use func(logFiles) error) {
+	for l.round.running {
+		l.roundEnded.Wait()
+	}
+	if l.err != nil {
+		return
+	}
+	l.startRound()
+	defer l.endRound()
+	files := l.files
+	l.err = l.useFilesDroppingLock(files, func() error { return use(files) })
+	l.bufferTaken.Broadcast()
+	if files.current != nil {
+		files.current.writtenBytes = files.current.Size()
+	}
+}
+
 func (l *logWriter) startRound() { l.round.running = true }
 
 func (l *logWriter) endRound() {

@@ -33,7 +33,7 @@ type wrappedMapping struct {
 }
 
 func (m wrappedMapping) Store(p []byte, offset int64) bool {
-	if m.file.fs.before(Op{Kind: Write, Name: m.file.name, Offset: offset, Length: len(p), Mapped: true}) != nil {
+	if m.file.fs.before(Op{Kind: Write, Name: m.file.name, Offset: offset, Length: len(p), Data: p, Mapped: true}) != nil {
 		m.Mapping.Store(p[:len(p)/2], offset)
 		return false
 	}

@@ -51,6 +51,7 @@ type Op struct {
 	NewName string // of a Rename or Link
 	Offset  int64  // of a Read or Write
 	Length  int    // of a Read or Write
+	Data    []byte // of a Write; valid only during the hook
 	Mapped  bool   // a Write is a vfs.Mapping's Store
 }
 
@@ -225,7 +226,7 @@ func (f *wrappedFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *wrappedFile) WriteAt(p []byte, offset int64) (int, error) {
-	injected := f.fs.before(Op{Kind: Write, Name: f.name, Offset: offset, Length: len(p)})
+	injected := f.fs.before(Op{Kind: Write, Name: f.name, Offset: offset, Length: len(p), Data: p})
 	switch {
 	case injected == nil:
 		return f.inner.WriteAt(p, offset)

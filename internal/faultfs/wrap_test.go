@@ -58,7 +58,7 @@ func TestHookSeesEachCall(t *testing.T) {
 	})))
 	require.Equal(t, []Op{
 		{Kind: Mkdir, Name: "d"}, {Kind: Create, Name: "d/a"},
-		{Kind: Write, Name: "d/a", Offset: 2, Length: 3}, {Kind: Read, Name: "d/a", Offset: 1, Length: 4},
+		{Kind: Write, Name: "d/a", Offset: 2, Length: 3, Data: []byte("abc")}, {Kind: Read, Name: "d/a", Offset: 1, Length: 4},
 		{Kind: Sync, Name: "d/a"}, {Kind: Size, Name: "d/a"}, {Kind: Map, Name: "d/a", Offset: 2, Length: 3}, {Kind: Close, Name: "d/a"},
 		{Kind: Rename, Name: "d/a", NewName: "d/b"}, {Kind: Link, Name: "d/b", NewName: "d/c"},
 		{Kind: Remove, Name: "d/b"}, {Kind: SyncDir, Name: "d"}, {Kind: List, Name: "d"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"sort"
 
 	"github.com/tamisdb/tamis/internal/batch"
@@ -37,6 +38,17 @@ func (o *Outline) find(seq uint64) (log, last uint64, found bool) {
 		last = min(last, o.Logs[next].First-1)
 	}
 	return o.Logs[next-1].ID, last, true
+}
+
+// BytesAfter returns the size of the flushed logs that have only writes after seq.
+func (o *Outline) BytesAfter(seq uint64) (total int64) {
+	for _, l := range slices.Backward(o.Logs) {
+		if l.First <= seq {
+			break
+		}
+		total += l.Bytes
+	}
+	return total
 }
 
 // A Cursor reads on from a position. It keeps one file open until Close.

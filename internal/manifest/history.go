@@ -77,10 +77,13 @@ const leastLogBytes = 4 << 10
 // Weight returns what the log counts for against a limit.
 func (l KeptLog) Weight() int64 { return max(l.Bytes, leastLogBytes) }
 
-// Newest returns the fewest of the last logs that come to that many bytes, or all.
+// maxKeptLogs bounds the directory, which followers list at each look.
+const maxKeptLogs = 10_000
+
+// Newest returns the fewest of the last logs that come to that many bytes, or as many as may be kept.
 func Newest(logs []KeptLog, bytes int64) []KeptLog {
 	first := len(logs)
-	for first > 0 && bytes > 0 {
+	for first > max(len(logs)-maxKeptLogs, 0) && bytes > 0 {
 		first--
 		bytes -= logs[first].Weight()
 	}

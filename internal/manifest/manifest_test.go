@@ -160,13 +160,13 @@ func TestAnUnknownFeatureCodecOrFieldIsNoDamage(t *testing.T) {
 		return codec.AppendField(slices.Clone(head), tag, codec.AppendUints(nil, numbers...))
 	}
 	inTable := sample()
-	inTable.Levels[0][0].Unknown = field(3, "")
+	inTable.Levels[0][0].Unknown = field(5, "")
 	for says, data := range map[string][]byte{
-		"feature 0":       envelope.Seal(nil, codec.AppendUints(nil, 1)),
+		"feature 1":       envelope.Seal(nil, codec.AppendUints(nil, 2)),
 		"feature 63":      envelope.Seal(nil, append(codec.AppendUints(nil, 1<<63), "sealed bytes"...)),
 		"field 101":       envelope.Seal(nil, withField(101)),
 		"field 103":       envelope.Seal(nil, append(withField(1), field(103, "after a malformed one")...)),
-		"field 3,":        inTable.Encode(nil),
+		"field 5,":        inTable.Encode(nil),
 		"codec 3":         envelope.Seal(nil, withField(5, 1024, 3, 0, 0, 0, 0)),
 		"filter policy 3": envelope.Seal(nil, withField(5, 1024, 0, 3, 0, 0, 0)),
 	} {

@@ -131,8 +131,8 @@ func (s *script) next() step {
 	case n < 93 && s.checkpoints != "":
 		return step{kind: checkpointStep, durability: tamis.Buffered, dir: filepath.Join(s.checkpoints, fmt.Sprint(s.rng.Uint64()))}
 	case n < 97 && s.checkpoints != "":
-		// The short one is enough for Buffered writes, the long one for all timed work.
-		return step{kind: pauseStep, durability: tamis.Written, pause: pick(s.rng, 10*time.Millisecond, 10*time.Millisecond, 11*time.Second)}
+		// They are enough for Buffered writes, for the sync of a store that keeps history, and for all timed work.
+		return step{kind: pauseStep, durability: tamis.Written, pause: pick(s.rng, 10*time.Millisecond, 60*time.Millisecond, 11*time.Second)}
 	default:
 		return step{kind: readStep, durability: tamis.Buffered}
 	}

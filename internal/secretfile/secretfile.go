@@ -2,7 +2,6 @@
 package secretfile
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/hex"
 	"errors"
@@ -52,25 +51,25 @@ func Keys(flag string, given bool) ([][]byte, error) {
 
 // parse takes a key on each line. It passes over empty lines, and what follows a #.
 func parse(r io.Reader) (keys [][]byte, err error) {
-	limited := &io.LimitedReader{R: r, N: maxBytes}
-	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
-	for number := 1; lines.Scan(); number++ {
-		text, _, _ := strings.Cut(lines.Text(), "#")
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) == maxBytes:
+		return nil, fmt.Errorf("it has %d KiB or more, so it is something else", maxBytes>>10)
+	}
+	for i, line := range strings.Split(string(data), "\n") {
+		text, _, _ := strings.Cut(line, "#")
 		text = strings.TrimFunc(text, func(r rune) bool { return r <= ' ' || r == '\u00a0' || r == '\ufeff' })
 		key, ok := parseKey(text)
 		switch {
 		case ok:
 			keys = append(keys, key)
 		case text != "":
-			return nil, fmt.Errorf("line %d is not a key of %d hexadecimal digits, as kvctl secret prints", number, 2*seal.KeyBytes)
+			return nil, fmt.Errorf("line %d is not a key of %d hexadecimal digits, as kvctl secret prints", i+1, 2*seal.KeyBytes)
 		}
 	}
-	switch {
-	case limited.N == 0:
-		return nil, fmt.Errorf("it has %d KiB or more, so it is something else", maxBytes>>10)
-	case lines.Err() != nil:
-		return nil, lines.Err()
-	case len(keys) == 0:
+	if len(keys) == 0 {
 		return nil, errors.New("it holds no key; kvctl secret prints one")
 	}
 	return keys, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/archive"
+	"github.com/tamisdb/tamis/internal/secretfile"
 )
 
 const help = `Kvcloud keeps the archive of a Tamis store in object storage, and restores from it.
@@ -38,15 +39,27 @@ func newRoot() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	store := &storeFlags{}
+	store.addTo(root)
 	root.AddCommand(newFollow(store), newSave(store), newList(), newRestore(store), newPrune())
 	return root
 }
 
 // storeFlags is what the commands that open or make a store have in common.
-type storeFlags struct{}
+type storeFlags struct{ keyring *tamis.Keyring }
+
+func (f *storeFlags) addTo(root *cobra.Command) {
+	name := root.PersistentFlags().String(secretfile.Flag, "", secretfile.Usage)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		keys, err := secretfile.Keys(*name, cmd.Flags().Changed(secretfile.Flag))
+		if keys != nil {
+			f.keyring, err = tamis.NewKeyring(keys...)
+		}
+		return err
+	}
+}
 
 // options returns those of every store that is opened or restored.
-func (*storeFlags) options() *tamis.Options { return &tamis.Options{} }
+func (f *storeFlags) options() *tamis.Options { return &tamis.Options{Keyring: f.keyring} }
 
 // withStoreAndArchive opens the store in dir beside its writer, and the storage at a URL.
 func (f *storeFlags) withStoreAndArchive(ctx context.Context, dir, location string, use func(*tamis.DB, archive.Storage) error) error {
