@@ -16,6 +16,8 @@ const (
 	peerLargeValueBytes = 1 << 10
 )
 
+var benchKey = []byte("a key of 32 bytes, for AES-256..")
+
 // An engine is a contestant.
 type engine struct {
 	results.Engine
@@ -45,6 +47,8 @@ type storeConfig struct {
 	synced        bool // otherwise writes are as durable as the engine's Unsynced says
 	// largeValues has a peer keep values from peerLargeValueBytes on apart from their keys, and collect the dead ones.
 	largeValues bool
+	// encrypted has Badger encrypt, with benchKey. Tamis takes part both ways.
+	encrypted bool
 	// manifestBytes, if set, is where Tamis counts what it writes to its manifest.
 	manifestBytes *atomic.Int64
 }

@@ -39,6 +39,9 @@ func openBadger(cfg storeConfig) (store, error) {
 	if cfg.largeValues { // the collector takes only whole files, which are of 1 GiB by default
 		opts.ValueLogFileSize = 2 * cfg.memtableBytes
 	}
+	if cfg.encrypted { // it needs a cache for the indexes then, and gets that on top
+		opts = opts.WithEncryptionKey(benchKey).WithIndexCacheSize(256 << 20)
+	}
 	db, err := badger.Open(opts.
 		WithBlockCacheSize(cfg.cacheBytes).
 		WithMemTableSize(cfg.memtableBytes).

@@ -43,6 +43,17 @@ func tamisEngines() []engine {
 			return openTamis(cfg, opts)
 		},
 		matters: func(s *scenario, _ []figure) bool { return s.largeValues },
+	}, {
+		Engine: results.Engine{Name: "tamis-encrypted", Title: "Tamis", Variant: "encrypted", Role: results.Ours, Unsynced: results.Written},
+		open: func(cfg storeConfig) (_ store, err error) {
+			opts := tamisOptions(cfg, tamis.Written)
+			opts.Keyring, err = tamis.NewKeyring(benchKey)
+			if err != nil {
+				return nil, err
+			}
+			return openTamis(cfg, opts)
+		},
+		matters: func(s *scenario, _ []figure) bool { return s.encrypted },
 	}}
 }
 

@@ -80,8 +80,11 @@ func (j job) run(e engine, progress io.Writer) (_ []results.Sample, err error) {
 		return nil, err
 	}
 	t := &trial{job: j, engine: e, scenario: s, config: j.storeConfig(), progress: progress, shape: &s.shape, keys: s.keys(j.Keys)}
-	t.config.synced, t.config.largeValues = s.synced, s.largeValues
+	t.config.synced, t.config.largeValues, t.config.encrypted = s.synced, s.largeValues, s.encrypted
 	t.config.cacheBytes /= max(s.cacheDivisor, 1)
+	if s.smallMemtables {
+		t.config.memtableBytes = max(t.config.memtableBytes/s.cacheDivisor, 1<<20)
+	}
 	if t.wants(figManifest) {
 		t.config.manifestBytes = new(atomic.Int64)
 	}

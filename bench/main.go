@@ -70,7 +70,7 @@ func parseFlags(args []string) (request, error) {
 	}
 	list(&o.suites, "suites", "a `list` of "+strings.Join(suiteNames, ",")+", or all (default main)")
 	list(&o.rows, "rows", "only this `list` of rows, from any suite unless -suites is given; * is a wildcard")
-	list(&o.engines, "engines", "a `list` of engines (default all, but for huge, cold and churn only Tamis, Pebble and RocksDB, and for values those and Badger)")
+	list(&o.engines, "engines", "a `list` of engines (default all, but for huge, cold and churn only Tamis, Pebble and RocksDB, for values those and Badger, and for encryption Tamis and Badger)")
 	flags.BoolVar(&o.list, "list", false, "print the names of the engines and rows")
 	flags.Uint64Var(&o.Keys, "keys", 2_000_000, "keys in the main store; the others are sized in proportion")
 	flags.Int64Var(&o.CacheMiB, "cache", 512, "block cache, in `MiB`")

@@ -133,25 +133,28 @@ const (
 
 // A scenario is one store, and the rows that share it.
 type scenario struct {
-	name         string
-	title        string
-	shape        workload.Shape
-	keys         func(base uint64) uint64
-	filling      filling
-	synced       bool
-	cacheDivisor int64          // above 0, the store gets only this part of the cache
-	longLived    bool           // it takes minutes, so it is checked by a sample
-	largeValues  bool           // the peers keep values apart from their keys
-	usualEngines []string       // if not nil, those that take part unless others are named
-	writtenOnly  bool           // Tamis takes part once, with Written
-	roles        []results.Role // who takes part; everyone if empty
-	suites       map[string][]figure
+	name           string
+	title          string
+	shape          workload.Shape
+	keys           func(base uint64) uint64
+	filling        filling
+	synced         bool
+	cacheDivisor   int64          // above 0, the store gets only this part of the cache
+	longLived      bool           // it takes minutes, so it is checked by a sample
+	largeValues    bool           // the peers keep values apart from their keys
+	smallMemtables bool           // cacheDivisor divides them too, since Tamis lends their room to the cache
+	encrypted      bool           // only Tamis and Badger can take part
+	usualEngines   []string       // if not nil, those that take part unless others are named
+	writtenOnly    bool           // Tamis takes part once, with Written
+	roles          []results.Role // who takes part; everyone if empty
+	suites         map[string][]figure
 }
 
-var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "cold", "churn", "values"}
+var suiteNames = []string{"main", "ycsb", "tail", "shapes", "large", "scale", "load", "huge", "cold", "churn", "values", "encryption"}
 
 var (
 	longLivedEngines  = []string{"tamis", "tamis-written", "tamis-ribbon", "pebble", "rocksdb"}
+	encryptingEngines = []string{"tamis-written", "tamis-encrypted", "badger"}
 	largeValueEngines = []string{"tamis-written", "tamis-inline", "pebble", "rocksdb", "badger"}
 )
 
@@ -220,6 +223,11 @@ func scenarios() []scenario {
 		{name: "churn", title: "Three random overwrites for each key, with a quarter of the cache", shape: plain, keys: times(4), filling: byChurning,
 			longLived: true, usualEngines: longLivedEngines, cacheDivisor: 4, roles: lsms,
 			suites: map[string][]figure{"churn": {figFill, figWriteAmp, figStall, figPeakDirectory, figPeakTables, figManifest}}},
+		{name: "encrypted", title: "Encryption", shape: plain, keys: times(1), encrypted: true, writtenOnly: true, usualEngines: encryptingEngines,
+			suites: map[string][]figure{"encryption": {figFill, figAbsent, figPresent, figScan}}},
+		{name: "encrypted-uncached", title: "Encryption, with a sixteenth of the memory", shape: plain, keys: times(1), cacheDivisor: 16, smallMemtables: true,
+			encrypted: true, writtenOnly: true, usualEngines: encryptingEngines,
+			suites: map[string][]figure{"encryption": {figPresent, figPresentReads, figScan}}},
 	}, largeValueScenarios()...)
 }
 
@@ -263,7 +271,7 @@ func (s *scenario) choose(suites, patterns []string) []figure {
 
 // share returns the figures that e is to measure.
 func (s *scenario) share(e engine, figures []figure) []figure {
-	if len(s.roles) > 0 && !slices.Contains(s.roles, e.Role) {
+	if len(s.roles) > 0 && !slices.Contains(s.roles, e.Role) || s.encrypted && !slices.Contains(encryptingEngines, e.Name) {
 		return nil
 	}
 	if e.Role != results.Ours {
