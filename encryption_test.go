@@ -334,3 +334,14 @@ func TestEncryptionCostsCachedAndAbsentKeysNothing(t *testing.T) {
 		}))
 	}))
 }
+
+func TestStatsCountAManifestUnderAnOldKey(t *testing.T) {
+	opts := tamis.Options{FS: vfs.NewMem(), Keyring: keyring(t, 1)}
+	require.NoError(t, openStore(t, opts).Close())
+	opts.Keyring = keyring(t, 2, 1)
+	reader := openStore(t, tamis.Options{FS: opts.FS, Keyring: opts.Keyring, ReadOnly: true})
+	require.Positive(t, reader.Stats().Encryption.OldKeyBytes)
+	require.Zero(t, openStore(t, opts).Stats().Encryption.OldKeyBytes)
+	require.NoError(t, reader.Refresh())
+	require.Zero(t, reader.Stats().Encryption.OldKeyBytes)
+}

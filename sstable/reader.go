@@ -159,7 +159,7 @@ func (r *Reader) readFooter() (at extent, version uint32, err error) {
 		return at, 0, err
 	}
 	envelope := footer(currentVersion)
-	if le.Uint32(data[len(envelope.Magic):]) == firstVersion {
+	if le.Uint32(data[len(envelope.Magic):]) == firstVersion && r.key == nil {
 		envelope = footer(firstVersion)
 	}
 	body, err := envelope.Open(data, r.name, end)

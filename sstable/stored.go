@@ -115,7 +115,7 @@ func finishStored(dst []byte, start int, offset int64, sealer *seal.Sealer) []by
 		le.PutUint32(dst[start+4:], uint32(len(dst)-payload))
 	} else {
 		le.PutUint32(dst[start+4:], uint32(len(dst)-payload+seal.TagBytes))
-		dst = sealer.SealTail(dst, payload, storedHeaderBytes-4, offset)
+		dst = sealer.SealTail(dst, payload, offset, dst[start+4:payload])
 	}
 	le.PutUint32(dst[start:], blockSum(dst[start:], offset, sealer != nil))
 	return dst

@@ -76,7 +76,7 @@ program that is using DIR.`,
 			return usageError(cmd, "%w", err)
 		}
 		bars := stageBars{con: con}
-		f.Progress = bars.report
+		f.Progress, f.Keyring = bars.report, con.keyring
 		points, err := f.Run(cmd.Context(), f.sweep)
 		bars.stop()
 		if err != nil {

@@ -63,7 +63,7 @@ func runDemo(ctx context.Context, con *console, source *textSource) (err error) 
 	}
 	start := time.Now()
 	loading := con.startProgress("Loading "+harmless(source.name), source.bytes, formatBytes)
-	lines, err := loadLines(ctx, dir, source, loading)
+	lines, err := loadLines(ctx, dir, con.keyring, source, loading)
 	if loading.stop(); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func runDemo(ctx context.Context, con *console, source *textSource) (err error) 
 
 	bars := stageBars{con: con}
 	lookups := min(demoLookups, 100*lines, demoPassBytes/(source.bytes/lines+1)+1)
-	points, err := readamp.Benchmark{Dir: dir, Lookups: int(lookups), Progress: bars.report}.Run(ctx, readamp.SweepNone)
+	points, err := readamp.Benchmark{Dir: dir, Keyring: con.keyring, Lookups: int(lookups), Progress: bars.report}.Run(ctx, readamp.SweepNone)
 	if bars.stop(); err != nil {
 		return err
 	}
@@ -90,9 +90,9 @@ func runDemo(ctx context.Context, con *console, source *textSource) (err error) 
 
 // loadLines makes a store in dir. Its keys are scattered, as random IDs are, so
 // that levels overlap whatever the order of the text.
-func loadLines(ctx context.Context, dir string, source *textSource, read io.Writer) (lines int64, err error) {
+func loadLines(ctx context.Context, dir string, keys *tamis.Keyring, source *textSource, read io.Writer) (lines int64, err error) {
 	// A line of source code takes about as much again for its key and its entry.
-	w, err := readamp.NewWriter(dir, readamp.MemtableFor(2*source.bytes), tamis.FilterOptions{})
+	w, err := readamp.NewWriter(dir, keys, readamp.MemtableFor(2*source.bytes), tamis.FilterOptions{})
 	if err != nil {
 		return 0, err
 	}

@@ -21,7 +21,7 @@ func newSecret(con *console) *cobra.Command {
 
 To encrypt a store that exists, run compact with the key. To change the key, put
 the new one on the file's first line and the old one after it, and run compact.`,
-		Example: `  (umask 077 && kvctl secret > store.secret)
+		Example: `  (umask 077 && set -C && kvctl secret > store.secret)
   kvctl put private pin 1234 --secret-file store.secret`,
 		Args:              argsOfUse,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil }, // the file may be the one that is being made

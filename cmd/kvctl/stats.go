@@ -102,7 +102,7 @@ func (r *statsReport) takeWritersCounters(dir storedir.Dir) error {
 	info, err := os.Stat(name)
 	var text []byte
 	if err == nil {
-		text, err = dir.ReadReport()
+		text, err = dir.ReadReport(r.Encryption.Encrypted)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -62,8 +62,8 @@ func (f *blobFiles) keyOf(id uint64, file *filepool.File, size int64) (seal.Wrap
 	if i, listed := slices.BinarySearchFunc(blobs, id, func(b manifest.Blob, id uint64) int { return cmp.Compare(b.ID, id) }); listed {
 		return blobs[i].Key, nil
 	}
-	key, err := seal.FindKey(file, file.Name(), size)
-	if err == nil && key == "" && f.manifest.MustBeSealed(id) {
+	key, err := blob.FindKey(file, file.Name(), size)
+	if err == nil && key == "" && f.manifest.SealedFrom != 0 {
 		err = errs.Corrupt(file.Name(), 0, storedir.NoKey)
 	}
 	return key, err

@@ -100,8 +100,7 @@ func (f *frameWriter) pack() []byte {
 // writeFrame writes one that lacks only its length and its checksum.
 func (f *frameWriter) writeFrame(ctx context.Context, frame []byte) error {
 	if f.sealer != nil {
-		frame = slices.Grow(frame, seal.TagBytes+4)
-		frame = f.sealer.Seal(frame[:4], frame[4:], f.offset, f.context)
+		frame = f.sealer.SealTail(frame, 4, f.offset, f.context)
 	}
 	le.PutUint32(frame, uint32(len(frame)-4))
 	f.sum = codec.Checksum(f.sum, frame)

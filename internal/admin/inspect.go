@@ -89,18 +89,18 @@ func Inspect(ctx context.Context, files vfs.FS, path string, keys *seal.Ring) (*
 		switch {
 		case strings.Contains(name, storedir.TableSuffix):
 			r.Kind = "table"
-			file, err := withOwnKey(dir, file, path, size)
+			key, err := seal.FindKey(file, path, size)
 			if err != nil {
 				return err
 			}
-			return r.readTable(ctx, sstable.NewReader(file, size, sstable.ReaderOptions{Name: path}), path)
+			return r.readTable(ctx, sstable.NewReader(dir.Keyed(file, path, key), size, sstable.ReaderOptions{Name: path}), path)
 		case strings.Contains(name, storedir.BlobSuffix):
 			r.Kind = "blob"
-			file, err := withOwnKey(dir, file, path, size)
+			key, err := blob.FindKey(file, path, size)
 			if err != nil {
 				return err
 			}
-			summary, err := blob.NewReader(file, path, size, blob.NewShared(nil)).Verify(ctx)
+			summary, err := blob.NewReader(dir.Keyed(file, path, key), path, size, blob.NewShared(nil)).Verify(ctx)
 			r.Blob = &BlobReport{summary.Values, summary.ValueBytes}
 			return err
 		case strings.Contains(name, storedir.LogSuffix):
@@ -120,11 +120,6 @@ func Inspect(ctx context.Context, files vfs.FS, path string, keys *seal.Ring) (*
 		return nil, err
 	}
 	return r, nil
-}
-
-func withOwnKey(dir storedir.Dir, file io.ReaderAt, path string, size int64) (io.ReaderAt, error) {
-	key, err := seal.FindKey(file, path, size)
-	return dir.Keyed(file, path, key), err
 }
 
 func (r *FileReport) readTable(ctx context.Context, table *sstable.Reader, path string) error {

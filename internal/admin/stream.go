@@ -51,6 +51,9 @@ func openStream(r io.Reader, name string, keys *seal.Ring, header codec.Envelope
 	if errors.Is(err, errs.ErrFormat) {
 		return nil, nil, fmt.Errorf("%w (at offset %d)", err, offset)
 	}
+	if err == nil && in.key == nil {
+		err = keys.AdmitPlain(name)
+	}
 	return in, body, err
 }
 

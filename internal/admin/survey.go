@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/commit"
@@ -110,11 +111,30 @@ func (r *repair) surveyByNames(names []string) error {
 		return fmt.Errorf("tamis: no tables or logs in %s: %w", r.dir.Path, fs.ErrNotExist)
 	}
 	for _, id := range r.newestLogs(logs) {
-		if err := r.replay(id, everyWrite); err != nil {
+		if err := r.passOverLocked(r.replay(id, everyWrite)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// passOverLocked notes a file that may be obsolete, and whose key was not given. If the
+// keys have opened nothing else, they are the wrong ones, and it returns the error.
+func (r *repair) passOverLocked(err error) error {
+	opened := r.manifest.SealedFrom != 0 || slices.ContainsFunc(r.tables, func(t manifest.Table) bool { return t.Key != "" })
+	if !errors.Is(err, errs.ErrKey) || !opened {
+		return err
+	}
+	r.Damage = append(r.Damage, strings.TrimPrefix(err.Error(), errs.ErrKey.Error()+": "))
+	r.doubtful = append(r.doubtful, entry.Range{})
+	return nil
+}
+
+// notePlain tells of a file that is taken in though neither a key nor a manifest vouches for it.
+func (r *repair) notePlain(path string) {
+	if r.dir.Keys != nil && r.manifest.NextID == 0 {
+		r.Damage.addNew(Damage{path + " is not encrypted, so anyone could have put it there"})
+	}
 }
 
 // newestLogs is for when it is not known which logs are live. At most two with writes are. A kept
@@ -139,21 +159,34 @@ func (r *repair) newestLogs(ids []uint64) []uint64 {
 // that number on, by their own summaries. A stray may be obsolete, so its keys are in doubt.
 func (r *repair) addStrays(names []string, from uint64) error {
 	known := tableIDs(r.tables)
+	var locked []error
 	for _, id := range storedir.FileIDs(names, storedir.TableSuffix) {
 		if known[id] || id < from {
 			continue
 		}
 		t, err := r.dir.ReadTable(id)
-		if err != nil && !errors.Is(err, errs.ErrCorrupt) { // the salvage will tell of that
+		switch {
+		case errors.Is(err, errs.ErrKey):
+			locked = append(locked, err)
+			continue
+		case err != nil && !errors.Is(err, errs.ErrCorrupt): // the salvage will tell of that
 			return err
 		}
 		r.doubtful = append(r.doubtful, span(&t))
-		if t.Key == "" && r.manifest.MustBeSealed(id) {
+		if t.Key == "" && r.manifest.SealedFrom != 0 { // a sealed snapshot lists all the plain tables
 			r.Damage.note(errs.Corrupt(r.dir.TablePath(id), 0, storedir.NoKey))
 			continue
 		}
+		if t.Key == "" {
+			r.notePlain(r.dir.TablePath(id))
+		}
 		r.tables = append(r.tables, t)
 		r.strays[id] = true
+	}
+	for _, err := range locked {
+		if err := r.passOverLocked(err); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -180,10 +213,14 @@ func (r *repair) replay(id, lastSeq uint64) error {
 	if r.manifest.NextID != 0 { // it is not lost
 		mark = r.manifest.MarkOf(id)
 	}
+	name := storedir.FileName(id, storedir.LogSuffix)
+	if r.dir.Keys != nil && r.dir.IsPlainLog(name) {
+		r.notePlain(r.dir.Join(name))
+	}
 	l := commit.NewLayer(0)
 	l.Deletes = r.deletes
 	var damage Damage
-	err := salvageLog(r.ctx, r.dir, storedir.FileName(id, storedir.LogSuffix), mark, &damage, func(next record) {
+	err := salvageLog(r.ctx, r.dir, name, mark, &damage, func(next record) {
 		if next.last <= lastSeq {
 			l.Seq = next.first - 1
 			l.Replay(next.bytes)

@@ -6,6 +6,7 @@ package blob
 
 import (
 	"encoding/binary"
+	"io"
 	"math"
 
 	"github.com/tamisdb/tamis/internal/codec"
@@ -89,4 +90,13 @@ func (r Record) ref(file uint64, offset int64) (Ref, bool) {
 func (r Record) isAt(ref Ref) bool {
 	own, ok := r.ref(ref.File, ref.Offset)
 	return ok && own == ref
+}
+
+// FindKey is seal.FindKey for a blob file. A plain one ends with a value, which may look like a key.
+func FindKey(file io.ReaderAt, name string, size int64) (seal.Wrapped, error) {
+	start := make([]byte, min(size, int64(len(envelope.Magic))))
+	if err := codec.ReadAt(file, name, start, 0); err != nil || string(start) == envelope.Magic {
+		return "", err
+	}
+	return seal.FindKey(file, name, size)
 }

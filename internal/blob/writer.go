@@ -93,7 +93,7 @@ func (w *Writer) finishRecord(start int) {
 		le.PutUint32(w.out[start+4:], uint32(len(w.out)-payload))
 	} else {
 		le.PutUint32(w.out[start+4:], uint32(len(w.out)-payload+seal.TagBytes))
-		w.out = w.sealer.SealTail(w.out, payload, recordHeaderBytes-4, w.size)
+		w.out = w.sealer.SealTail(w.out, payload, w.size, w.out[start+4:payload])
 	}
 	record := Record(w.out[start:])
 	le.PutUint32(record, record.rightSum())

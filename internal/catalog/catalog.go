@@ -82,6 +82,7 @@ func New(config Config, m *manifest.Manifest, names []string) *Catalog {
 	header.Options = cmp.Or(config.Options, m.Options)
 	if config.Dir.Keys != nil && !c.follows() {
 		header.SealedFrom = cmp.Or(m.SealedFrom, lastID+1)
+		header.Source = manifest.Source{} // a writer starts with a snapshot of its own
 	}
 	first := &State{Version: c.versionOf(m, version.New(new(version.Edit)), 0), Log: m.Log, History: m.History, Header: header, lease: c.newLease(m.NextID)}
 	first.lease.lock = config.Hold

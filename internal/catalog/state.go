@@ -15,13 +15,13 @@ type State struct {
 	*version.Version
 	Log     uint64 // the first that holds later writes, or 0
 	History manifest.History
-	// Header has only what every snapshot repeats: StoreID, HeirOf, SealedFrom, Options and Unknown.
+	// Header has only what every snapshot repeats: StoreID, HeirOf, SealedFrom, Options and Unknown. A follower's has Source too.
 	Header *manifest.Manifest
 	lease  *lease
 }
 
 func headerOf(m *manifest.Manifest) *manifest.Manifest {
-	return &manifest.Manifest{StoreID: m.StoreID, HeirOf: m.HeirOf, SealedFrom: m.SealedFrom, Options: m.Options, Unknown: m.Unknown}
+	return &manifest.Manifest{StoreID: m.StoreID, HeirOf: m.HeirOf, SealedFrom: m.SealedFrom, Options: m.Options, Unknown: m.Unknown, Source: m.Source}
 }
 
 // CopyManifest lists the state's files for another store, with the recorded options, and no log.

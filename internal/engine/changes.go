@@ -67,7 +67,7 @@ func (e *Engine) HoldChanges(seq uint64, extraBytes int64) *feed.Hold {
 
 func (e *Engine) sourceFor(ctx context.Context, cursor *feed.Cursor) feed.Source {
 	if e.Config.ReadOnly {
-		return feed.NewScout(ctx, e.Header().StoreID, cursor)
+		return feed.NewScout(ctx, e.Header(), cursor)
 	}
 	return writerSource{e}
 }

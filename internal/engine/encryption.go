@@ -23,6 +23,7 @@ func (e *Engine) encryptionOf(v *view) (s Encryption) {
 			s.OldKeyBytes += bytes
 		}
 	}
+	count(v.Header.Source.Key, v.Header.Source.Bytes)
 	for t := range v.Tables() {
 		count(t.Key.KeyID(), t.Bytes)
 	}

@@ -113,5 +113,5 @@ func checkSuccessor(dir storedir.Dir, m, earlier *manifest.Manifest) error {
 	if m.StoreID != earlier.StoreID || m.NextID < earlier.NextID {
 		return fmt.Errorf("%w: %s: %w", storedir.ErrLost, dir.Path, errOtherStore)
 	}
-	return nil
+	return dir.RequireStillSealed(m, earlier)
 }

@@ -21,7 +21,7 @@ const minPollTime, maxPollTime = 2 * time.Millisecond, 50 * time.Millisecond
 type Scout struct {
 	ctx      context.Context
 	dir      storedir.Dir
-	storeID  uint64
+	header   *manifest.Manifest // the last that was seen
 	tail     *storedir.Tail
 	outline  *Outline // nil once it is used up
 	reached  func() uint64
@@ -41,8 +41,8 @@ type mark struct {
 }
 
 // NewScout returns one that looks again only once the cursor has read all that it has found.
-func NewScout(ctx context.Context, storeID uint64, cursor *Cursor) *Scout {
-	return &Scout{ctx: ctx, dir: cursor.dir, storeID: storeID, tail: cursor.dir.Tail(), reached: func() uint64 { return cursor.at.Seq }}
+func NewScout(ctx context.Context, header *manifest.Manifest, cursor *Cursor) *Scout {
+	return &Scout{ctx: ctx, dir: cursor.dir, header: header, tail: cursor.dir.Tail(), reached: func() uint64 { return cursor.at.Seq }}
 }
 
 // Outline implements Source.
@@ -67,14 +67,18 @@ func (s *Scout) Wait(ctx context.Context, _ uint64) {
 func (s *Scout) look() error {
 	s.outline = nil
 	m, names, err := s.tail.Read()
+	if err == nil {
+		err = s.dir.RequireStillSealed(m, s.header)
+	}
 	switch {
 	case err != nil:
 		return err
-	case m.StoreID != s.storeID:
+	case m.StoreID != s.header.StoreID:
 		return fmt.Errorf("%w: %s now holds another store", errs.ErrTooOld, s.dir.Path)
 	case m.Log != 0 && (m.Options == nil || m.Options.KeepChangesBytes == 0):
 		return fmt.Errorf("%w: the writer of %s keeps no history, so other processes cannot follow it: it must set KeepChangesBytes", errs.ErrTooOld, s.dir.Path)
 	}
+	s.header = m
 	s.forgetFlushed(m)
 	if err := s.dir.FollowLogsFrom(s.place, m, names, s.readLog); err != nil {
 		s.live = nil

@@ -43,6 +43,14 @@ type Manifest struct {
 	Unknown []byte
 	// Format1 says that the manifest was read in format 1. Encode always writes format 2.
 	Format1 bool
+	// Source is zero unless the manifest was read from a sealed snapshot. It is not encoded.
+	Source Source
+}
+
+// A Source is the key and the size of a sealed snapshot.
+type Source struct {
+	Key   seal.KeyID
+	Bytes int64
 }
 
 // Options is those of a store's options that shape its files.

@@ -24,8 +24,13 @@ func (m *Manifest) Encode(keys *seal.Ring) []byte {
 		return envelope.Seal(nil, codec.AppendUints(nil, 0), m.encodeBody())
 	}
 	sealer := keys.NewSealer()
-	sealed := sealer.Seal(nil, m.encodeBody(), 0, []byte(envelope.Magic))
+	sealed := sealer.Seal(nil, m.encodeBody(), 0, sealContext(sealedFeature))
 	return envelope.Seal(nil, codec.AppendUints(nil, sealedFeature), []byte(sealer.Wrapped()), sealed)
+}
+
+// sealContext authenticates what a sealed manifest says in the clear.
+func sealContext(features uint64) []byte {
+	return codec.AppendUints([]byte(envelope.Magic), uint64(envelope.Version), features)
 }
 
 func (m *Manifest) encodeBody() []byte {
@@ -77,6 +82,11 @@ func Decode(data []byte, name string, keys *seal.Ring) (*Manifest, error) {
 	if err := m.validate(); err != nil {
 		return nil, errs.Corrupt(name, 0, "the manifest is malformed: "+err.Error())
 	}
+	if m.SealedFrom == 0 {
+		if err := keys.AdmitPlain(name); err != nil {
+			return nil, err
+		}
+	}
 	return m, nil
 }
 
@@ -87,18 +97,21 @@ func (p *parser) openSnapshot(body []byte, name string, keys *seal.Ring) (*Manif
 		return nil, errs.Unknown(name, fmt.Sprint("feature ", bits.TrailingZeros64(unknown)))
 	}
 	sealed := features&sealedFeature != 0
+	var source Source
 	if sealed {
 		if len(d.Rest) < seal.WrappedBytes {
 			return nil, errs.Corrupt(name, 0, "the manifest is malformed")
 		}
 		var err error
 		key := keys.Key(seal.Wrapped(d.Rest[:seal.WrappedBytes]), name)
-		d.Rest, err = key.Open(nil, d.Rest[seal.WrappedBytes:], 0, []byte(envelope.Magic))
+		source = Source{key.Wrapped().KeyID(), int64(codec.EnvelopeBytes + len(body))}
+		d.Rest, err = key.Open(nil, d.Rest[seal.WrappedBytes:], 0, sealContext(features))
 		if err != nil {
 			return nil, err
 		}
 	}
 	m := p.snapshot(d)
+	m.Source = source
 	if sealed != (m.SealedFrom != 0) {
 		p.malformed = true
 	}

@@ -45,9 +45,9 @@ type Writer struct {
 }
 
 // NewWriter opens or creates the store in dir, which will not survive a power cut.
-func NewWriter(dir string, memtableBytes int64, filter tamis.FilterOptions) (*Writer, error) {
+func NewWriter(dir string, keys *tamis.Keyring, memtableBytes int64, filter tamis.FilterOptions) (*Writer, error) {
 	db, err := tamis.Open(dir, &tamis.Options{
-		MemtableBytes: memtableBytes, Filter: filter, Durability: tamis.Buffered, FS: scratch{vfs.OS()},
+		MemtableBytes: memtableBytes, Filter: filter, Durability: tamis.Buffered, FS: scratch{vfs.OS()}, Keyring: keys,
 	})
 	if err != nil {
 		return nil, err
@@ -160,7 +160,7 @@ func (r Recipe) Generate(ctx context.Context, dir string, progress Progress) err
 }
 
 func (r Recipe) write(dir string, fill func(*Writer) error) error {
-	w, err := NewWriter(dir, r.memtableBytes, r.Filter)
+	w, err := NewWriter(dir, nil, r.memtableBytes, r.Filter)
 	if err != nil {
 		return err
 	}

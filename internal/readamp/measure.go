@@ -70,7 +70,7 @@ func rate(falsePositives, skips int64) float64 {
 // the pass. It fails if the store's Stats and the file system disagree.
 func (s *Store) Measure(ctx context.Context, pass Pass, progress Progress) (*Reads, error) {
 	files := newCounter()
-	options := tamis.Options{ReadOnly: true, MemoryBytes: pass.MemoryBytes, FS: files}
+	options := tamis.Options{ReadOnly: true, MemoryBytes: pass.MemoryBytes, FS: files, Keyring: s.keys}
 	if pass.NoFilters {
 		options.Filter.Policy = tamis.FilterOff
 	}

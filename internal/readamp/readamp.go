@@ -43,20 +43,21 @@ type Store struct {
 	DataBytes int64       // of those and their values
 	Stats     tamis.Stats // as it was found
 
-	dir string
+	dir  string
+	keys *tamis.Keyring
 	// sample has a key for each lookup of the warm-up and of the measurement.
 	sample [][]byte
 }
 
 // Survey scans the store in dir, and draws the keys for passes of that many
 // lookups. With 0, it chooses a number that suits the size of the values.
-func Survey(ctx context.Context, dir string, lookups int, progress Progress) (*Store, error) {
-	db, err := tamis.Open(dir, &tamis.Options{ReadOnly: true, MemoryBytes: 16 << 20})
+func Survey(ctx context.Context, dir string, keys *tamis.Keyring, lookups int, progress Progress) (*Store, error) {
+	db, err := tamis.Open(dir, &tamis.Options{ReadOnly: true, MemoryBytes: 16 << 20, Keyring: keys})
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	s := &Store{Stats: db.Stats(), dir: dir}
+	s := &Store{Stats: db.Stats(), dir: dir, keys: keys}
 	var entries int64
 	for _, level := range s.Stats.Levels {
 		entries += int64(level.Keys)

@@ -81,7 +81,7 @@ func TestPagesAreFileReadsButNotBlockReads(t *testing.T) {
 func TestLargeValuesGetFewerLookups(t *testing.T) {
 	skipIfHurried(t)
 	dir, value := t.TempDir(), make([]byte, 1<<20)
-	w, err := NewWriter(dir, 4<<20, tamis.FilterOptions{})
+	w, err := NewWriter(dir, nil, 4<<20, tamis.FilterOptions{})
 	require.NoError(t, err)
 	for _, key := range []string{"a", "b", "c"} {
 		require.NoError(t, w.Put(t.Context(), []byte(key), value))
@@ -89,7 +89,7 @@ func TestLargeValuesGetFewerLookups(t *testing.T) {
 	require.NoError(t, w.Settle(t.Context()))
 	require.NoError(t, w.Close())
 
-	s, err := Survey(t.Context(), dir, 0, nil)
+	s, err := Survey(t.Context(), dir, nil, 0, nil)
 	require.NoError(t, err)
 	r, err := s.Measure(t.Context(), Pass{MemoryBytes: s.TightMemory()}, nil)
 	require.NoError(t, err)
@@ -109,7 +109,7 @@ func TestKeysDeletedSinceTheSurveyAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	defer db.Close()
 	require.NoError(t, db.Put([]byte("only"), nil))
-	s, err := Survey(t.Context(), dir, 10, nil)
+	s, err := Survey(t.Context(), dir, nil, 10, nil)
 	require.NoError(t, err)
 
 	require.NoError(t, db.Delete([]byte("only")))

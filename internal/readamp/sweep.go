@@ -41,7 +41,8 @@ const maxSweptMemoryBytes = 1 << 30
 
 // A Benchmark is the settings that a sweep holds fixed.
 type Benchmark struct {
-	Dir         string // the user's store; if empty, Recipe makes one
+	Dir         string         // the user's store; if empty, Recipe makes one
+	Keyring     *tamis.Keyring // that opens it
 	Recipe      Recipe
 	Lookups     int // in each pass; 0: as Survey chooses
 	AbsentShare float64
@@ -206,7 +207,7 @@ func Verify(points []Point, keys int64) error {
 }
 
 func (b Benchmark) measure(ctx context.Context, dir, filters string, passes passList) (points []Point, err error) {
-	s, err := Survey(ctx, dir, b.Lookups, b.Progress)
+	s, err := Survey(ctx, dir, b.Keyring, b.Lookups, b.Progress)
 	if err != nil {
 		return nil, err
 	}

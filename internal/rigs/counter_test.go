@@ -80,7 +80,7 @@ func TestAPowerCutTakesBackNoCountThatWasGivenOut(t *testing.T) {
 		if c.givenOut == 0 {
 			continue
 		}
-		recovered, err := tamis.Open(storeDir, &tamis.Options{FS: c.disk, ReadOnly: true})
+		recovered, err := tamis.Open(storeDir, keyed(tamis.Options{FS: c.disk, ReadOnly: true}))
 		require.NoError(t, err)
 		value, err := recovered.Get(key)
 		require.NoError(t, errors.Join(err, recovered.Close()))

@@ -79,9 +79,9 @@ func TestBitFlipsInABackup(t *testing.T) {
 	for at := range backup.Len() {
 		disk, damaged := faultfs.NewDisk(), bytes.Clone(backup.Bytes())
 		damaged[at] ^= 1 << (at % 8)
-		err := tamis.Restore(t.Context(), bytes.NewReader(damaged), storeDir, &tamis.Options{FS: disk, MemoryBytes: mib})
+		err := tamis.Restore(t.Context(), bytes.NewReader(damaged), storeDir, keyed(tamis.Options{FS: disk, MemoryBytes: mib}))
 		require.ErrorIs(t, err, tamis.ErrCorrupt, "byte %d", at)
-		_, err = tamis.Open(storeDir, &tamis.Options{FS: disk, MustExist: true})
+		_, err = tamis.Open(storeDir, keyed(tamis.Options{FS: disk, MustExist: true}))
 		require.ErrorIs(t, err, fs.ErrNotExist, "byte %d", at)
 		totals.flips.Add(1)
 	}

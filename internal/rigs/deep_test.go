@@ -43,7 +43,7 @@ func untilSeen(t *testing.T, wanted underWay, times int, try func(seen *underWay
 	totals.amidJobs.Add(int64(seen.halfLanded))
 }
 
-func (c crash) dir() storedir.Dir { return storedir.Dir{FS: c.disk, Path: storeDir} }
+func (c crash) dir() storedir.Dir { return dirAt(c.disk, storeDir) }
 
 // grownStore returns a deep store whose writer has died.
 func grownStore(t *testing.T, rng *rand.Rand) crash {
@@ -92,7 +92,7 @@ func deepFailedIORound(t *testing.T, seed uint64) {
 			return
 		}
 		totals.faults.Add(1)
-		seen.look(t, storedir.Dir{FS: l.diskAtFault, Path: storeDir})
+		seen.look(t, dirAt(l.diskAtFault, storeDir))
 		for _, i := range rng.Perm(len(crashes))[:min(len(crashes), 4)] {
 			verifyCrash(t, crashes[i], rng)
 		}
@@ -112,7 +112,7 @@ func deepKillRound(t *testing.T, seed uint64) {
 		v := victim{seed: rng.Uint64() | 1<<32, shape: deep}
 		delay := time.Duration(rng.IntN(4000)) * time.Microsecond
 		reports := kill(t, dir, v, steps, func() { time.Sleep(delay) })
-		seen.look(t, storedir.Dir{FS: vfs.OS(), Path: dir})
+		seen.look(t, dirAt(vfs.OS(), dir))
 		found, err = verifyStore(dir, tamis.Options{ReadOnly: true, MemoryBytes: mib}, replay(found, v, reports))
 		require.NoError(t, err, "kill %d, after %d steps", seen.stores, len(reports))
 		steps = 20 + rng.IntN(60)

@@ -8,6 +8,7 @@
 //	TAMIS_SOAK=30m      all at full size, and TestSoak draws fresh seeds for that long
 //	TAMIS_SEED=N        one round of the soak again, as its failure printed it
 //	TAMIS_MEMORY_KEYS=N TestMemory at each budget with that many keys
+//	TAMIS_ENCRYPTED=1   every store is encrypted, and changes its first key from Open to Open
 //
 // A seed fixes the workload and the faults, but not the order in which goroutines run.
 package rigs

@@ -114,7 +114,7 @@ func (l *life) startListener(db *tamis.DB, found [lanes]contents) (stop func() e
 
 func (l *life) listen(ctx context.Context, db *tamis.DB, r replica) (err error) {
 	if l.opts.KeepChangesBytes > 0 && l.seed/8%3 == 1 {
-		db, err = tamis.Open(storeDir, &tamis.Options{FS: l.files, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes})
+		db, err = tamis.Open(storeDir, keyed(tamis.Options{FS: l.files, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes, Keyring: l.opts.Keyring}))
 		if err != nil {
 			return err
 		}

@@ -92,7 +92,7 @@ func makeSpecimens(t *testing.T, rng *rand.Rand) (crashed, sealed specimen) {
 
 // removeUnlandedFiles removes what a held compaction has written so far. Nothing reads it, or sees damage to it.
 func removeUnlandedFiles(t *testing.T, disk *faultfs.Disk) {
-	dir := storedir.Dir{FS: disk, Path: storeDir}
+	dir := dirAt(disk, storeDir)
 	m, names, err := dir.Read()
 	require.NoError(t, err)
 	for _, name := range names {
@@ -158,7 +158,7 @@ func (s specimen) flip(t *testing.T, path string, data []byte, at int, rng *rand
 	var changes atomic.Int64
 	db, err := tamis.Open(storeDir, &tamis.Options{
 		MemoryBytes: memory, MemtableBytes: s.memtableBytes, ReadOnly: rng.IntN(2) == 0,
-		Filter: tamis.FilterOptions{PrefixLen: 2},
+		Filter: tamis.FilterOptions{PrefixLen: 2}, Keyring: nextKeyring(allEncrypted),
 		FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
 			if changesDisk(op.Kind) && op.Kind != faultfs.Lock {
 				changes.Add(1)
@@ -212,7 +212,7 @@ func requireRepair(t *testing.T, disk *faultfs.Disk, path string, want contents,
 	if strings.HasSuffix(path, ".sst") || path == manifestPath { // a blob file may be damaged in a dead value, which no repair reads
 		require.Contains(t, strings.Join(report.Damage, "\n"), path+" at offset ", "Repair %s", when)
 	}
-	db, err := tamis.Open(repairedDir, &tamis.Options{FS: disk, ReadOnly: true, MemoryBytes: mib})
+	db, err := tamis.Open(repairedDir, keyed(tamis.Options{FS: disk, ReadOnly: true, MemoryBytes: mib}))
 	require.NoError(t, err, "after Repair %s", when)
 	defer db.Close()
 	require.NoError(t, db.Check(t.Context()), "after Repair %s", when)

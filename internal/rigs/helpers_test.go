@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
-	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -17,7 +16,7 @@ import (
 // open returns a store that is closed at the end of the test, if not before.
 func open(t *testing.T, dir string, opts tamis.Options) *tamis.DB {
 	t.Helper()
-	db, err := tamis.Open(dir, &opts)
+	db, err := tamis.Open(dir, keyed(opts))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() }) // a test that cares closes it itself
 	return db
@@ -87,5 +86,3 @@ func requireDamage(t *testing.T, err error, path, when string) {
 	require.ErrorIs(t, err, tamis.ErrCorrupt, when)
 	require.ErrorContains(t, err, path+" at offset ", when)
 }
-
-func dirAt(files vfs.FS, path string) storedir.Dir { return storedir.Dir{FS: files, Path: path} }

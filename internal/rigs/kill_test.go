@@ -50,7 +50,7 @@ func (v victim) script(lane int) *script { return newScript(v.shape, v.seed, lan
 
 func (v victim) options() *tamis.Options {
 	if v.seed == plainPutsSeed {
-		return nil
+		return keyed(tamis.Options{})
 	}
 	var mu sync.Mutex
 	rng := newRand(v.seed, 100)
@@ -64,7 +64,7 @@ func (v victim) options() *tamis.Options {
 			return nil
 		})
 	}
-	return &opts
+	return keyed(opts)
 }
 
 func writeUntilKilled(dir string) error {
@@ -187,7 +187,7 @@ func TestWrittenPutsAndTheLockAfterAKill(t *testing.T) {
 	for _, wait := range []int{plainPuts / 3, plainPuts} {
 		dir := t.TempDir()
 		reports := kill(t, dir, victim{seed: plainPutsSeed}, wait, func() {
-			_, err := tamis.Open(dir, nil)
+			_, err := tamis.Open(dir, keyed(tamis.Options{}))
 			require.ErrorIs(t, err, tamis.ErrLocked)
 		})
 		requireNumbered(t, open(t, dir, tamis.Options{}), len(reports))

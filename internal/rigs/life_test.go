@@ -28,11 +28,12 @@ const (
 type crash struct {
 	disk *faultfs.Disk
 	promise
-	story string
+	story     string
+	encrypted bool // the lives that follow have a keyring
 }
 
 func emptyDisk() crash {
-	return crash{faultfs.NewDisk(), newHistory([lanes]contents{}).promise(), "an empty disk"}
+	return crash{faultfs.NewDisk(), newHistory([lanes]contents{}).promise(), "an empty disk", allEncrypted}
 }
 
 // A life is one process on a simulated disk. It recovers from a crash, proves
@@ -46,6 +47,7 @@ type life struct {
 	// crashChance is the share of the changes to the disk before which it crashes.
 	crashChance float64
 	fault       *fault // or nil
+	compactsAll bool   // as soon as it has recovered
 
 	disk  *faultfs.Disk
 	files *faultfs.Counter
@@ -68,7 +70,7 @@ func (l *life) live() ([]crash, error) {
 		l.rng = newRand(l.seed, uint64(l.fault.skip)<<8|uint64(l.fault.kind))
 	}
 	l.files = faultfs.Count(faultfs.Wrap(l.disk, l.before), "")
-	l.opts.FS = l.files
+	l.opts.FS, l.opts.Keyring = l.files, nextKeyring(l.from.encrypted)
 
 	err := l.verifyCheckpoint()
 	if err == nil && l.fault == nil && l.seed%8 == 0 {
@@ -105,7 +107,12 @@ func (l *life) openAndWork() error {
 	l.mu.Unlock()
 
 	stopListener := l.startListener(db, found)
-	err = l.work(db)
+	if l.compactsAll {
+		err = l.compactAll(db)
+	}
+	if err == nil {
+		err = l.work(db)
+	}
 	if err == nil && l.fault != nil && !l.fault.outlastsClose {
 		err = l.verifyResumption(db)
 	}
@@ -145,7 +152,7 @@ func (l *life) verifyCheckpoint() error {
 		return nil
 	}
 	p.written, p.heard = c.holds, counts{}
-	_, err := verifyStore(c.dir, tamis.Options{FS: l.disk, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes}, p)
+	_, err := verifyStore(c.dir, tamis.Options{FS: l.disk, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes, Keyring: l.opts.Keyring}, p)
 	if err == nil || !c.done && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, tamis.ErrFormat)) {
 		return nil
 	}
@@ -156,18 +163,18 @@ func (l *life) verifyCheckpoint() error {
 func (l *life) verifyWithoutRecovery() error {
 	disk := l.disk.Kill()
 	files := faultfs.Wrap(disk, forbidChanges)
-	found, err := verifyStore(storeDir, tamis.Options{FS: files, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes}, l.from.promise)
+	found, err := verifyStore(storeDir, tamis.Options{FS: files, ReadOnly: true, MemoryBytes: l.opts.MemoryBytes, Keyring: l.opts.Keyring}, l.from.promise)
 	if _, missing := disk.Stat(manifestPath); missing != nil && errors.Is(err, fs.ErrNotExist) {
 		return l.from.keptBy(found) // the crash came before there was a store
 	} else if err != nil {
 		return fmt.Errorf("read-only: %w", err)
 	}
-	report, err := admin.Repair(context.Background(), dirAt(files, storeDir), repairedDir)
+	report, err := admin.Repair(context.Background(), dirOf(files, storeDir, l.from.encrypted), repairedDir)
 	if err == nil && len(report.Damage)+len(report.Doubtful) > 0 {
 		err = fmt.Errorf("it reports %q, and doubts %q", report.Damage, report.Doubtful)
 	}
 	if err == nil {
-		_, err = verifyStore(repairedDir, tamis.Options{FS: disk.PowerCutKeeping(nil, 0), MemoryBytes: l.opts.MemoryBytes}, l.from.promise)
+		_, err = verifyStore(repairedDir, tamis.Options{FS: disk.PowerCutKeeping(nil, 0), MemoryBytes: l.opts.MemoryBytes, Keyring: l.opts.Keyring}, l.from.promise)
 	}
 	if err != nil {
 		return fmt.Errorf("repair: %w", err)
@@ -285,7 +292,7 @@ func (l *life) crashNow(moment string, kinds ...crashKind) {
 	}
 	p.resumable = p.resumable && l.keepsHistory()
 	for _, kind := range kinds {
-		c := crash{promise: p, story: fmt.Sprintf("%s%s,\nthen %s before %s", l.from.story, l.fault, kind, moment)}
+		c := crash{promise: p, encrypted: l.from.encrypted, story: fmt.Sprintf("%s%s,\nthen %s before %s", l.from.story, l.fault, kind, moment)}
 		switch kind {
 		case killed:
 			c.disk = l.disk.Kill()

@@ -48,7 +48,7 @@ func TestReadOnlyMount(t *testing.T) {
 	require.NoError(t, syscall.Mount("", mount, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 
 	for dir, keys := range map[string]int{closed: 1000, killed: logged} {
-		_, err := tamis.Open(dir, nil)
+		_, err := tamis.Open(dir, keyed(tamis.Options{}))
 		require.ErrorIs(t, err, syscall.EROFS)
 		first, second := open(t, dir, tamis.Options{ReadOnly: true}), open(t, dir, tamis.Options{ReadOnly: true})
 		requireNumbered(t, first, keys)

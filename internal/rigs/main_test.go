@@ -16,13 +16,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 var (
 	started = time.Now()
 	cores   = runtime.GOMAXPROCS(0)
 	// A crash counts once the store that it left has been opened and verified.
-	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs, changes, resumptions atomic.Int64 }
+	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs, changes, resumptions, nonces atomic.Int64 }
 )
 
 var moreSeeds = flag.Bool("more-seeds", false, "run each rig's other fixed seeds, in the place of its first")
@@ -41,6 +43,7 @@ func minWorkers() int {
 func TestMain(m *testing.M) {
 	if !isOwnProcess() {
 		runtime.GOMAXPROCS(max(cores, minWorkers()))
+		seal.Observe = requireNewNonce
 	}
 	if dir := os.Getenv(victimDirVariable); dir != "" {
 		fmt.Fprintln(os.Stderr, writeUntilKilled(dir))
@@ -54,9 +57,9 @@ func TestMain(m *testing.M) {
 }
 
 func progress() string {
-	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips, %d meddlings in %v; %d struck a half-landed job; listeners got %d changes, and resumed %d times",
+	return fmt.Sprintf("%d simulated crashes, %d real kills, %d injected faults, %d bit flips, %d meddlings in %v; %d struck a half-landed job; listeners got %d changes, and resumed %d times; %d nonces were new",
 		totals.crashes.Load(), totals.kills.Load(), totals.faults.Load(), totals.flips.Load(), totals.meddlings.Load(),
-		time.Since(started).Round(time.Second), totals.amidJobs.Load(), totals.changes.Load(), totals.resumptions.Load())
+		time.Since(started).Round(time.Second), totals.amidJobs.Load(), totals.changes.Load(), totals.resumptions.Load(), totals.nonces.Load())
 }
 
 func newRand(seed, stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
@@ -74,12 +77,13 @@ type rig struct {
 }
 
 var (
-	powerCuts = rig{"TestPowerCuts", powerCutRound, true, 3, 5}
-	failedIO  = rig{"TestFailedIO", failedIORound, true, 2, 4}
-	realKills = rig{"TestRealKills", killRound, false, 2, 3}
-	bitFlips  = rig{"TestBitFlips", bitFlipRound, true, 2, 1}
-	upgrades  = rig{"TestUpgrades", upgradeRound, true, 1, 2}
-	meddlers  = rig{"TestMeddlers", meddleRound, true, 1, 1}
+	powerCuts  = rig{"TestPowerCuts", powerCutRound, true, 3, 5}
+	failedIO   = rig{"TestFailedIO", failedIORound, true, 2, 4}
+	realKills  = rig{"TestRealKills", killRound, false, 2, 3}
+	bitFlips   = rig{"TestBitFlips", bitFlipRound, true, 2, 1}
+	upgrades   = rig{"TestUpgrades", upgradeRound, true, 1, 2}
+	meddlers   = rig{"TestMeddlers", meddleRound, true, 1, 1}
+	encryption = rig{"TestEncryption", encryptionRound, true, 2, 1}
 
 	deepPowerCuts = rig{"TestPowerCutsInADeepStore", deepPowerCutRound, true, 1, 3}
 	deepFailedIO  = rig{"TestFailedIOInADeepStore", deepFailedIORound, true, 1, 3}
@@ -87,12 +91,13 @@ var (
 	deepBitFlips  = rig{"TestBitFlipsInADeepStore", deepBitFlipRound, true, 1, 1}
 )
 
-func TestPowerCuts(t *testing.T) { powerCuts.runQuickShare(t) }
-func TestFailedIO(t *testing.T)  { failedIO.runQuickShare(t) }
-func TestRealKills(t *testing.T) { realKills.runQuickShare(t) }
-func TestBitFlips(t *testing.T)  { bitFlips.runQuickShare(t) }
-func TestUpgrades(t *testing.T)  { upgrades.runQuickShare(t) }
-func TestMeddlers(t *testing.T)  { meddlers.runQuickShare(t) }
+func TestPowerCuts(t *testing.T)  { powerCuts.runQuickShare(t) }
+func TestFailedIO(t *testing.T)   { failedIO.runQuickShare(t) }
+func TestRealKills(t *testing.T)  { realKills.runQuickShare(t) }
+func TestBitFlips(t *testing.T)   { bitFlips.runQuickShare(t) }
+func TestUpgrades(t *testing.T)   { upgrades.runQuickShare(t) }
+func TestMeddlers(t *testing.T)   { meddlers.runQuickShare(t) }
+func TestEncryption(t *testing.T) { encryption.runQuickShare(t) }
 
 func TestPowerCutsInADeepStore(t *testing.T) { deepPowerCuts.runQuickShare(t) }
 func TestFailedIOInADeepStore(t *testing.T)  { deepFailedIO.runQuickShare(t) }
@@ -128,6 +133,9 @@ func (r rig) run(t *testing.T, seed uint64) {
 	if soaking() || onlySeed != 0 {
 		again = fmt.Sprintf("TAMIS_SEED=%d go test ./internal/rigs -count=1 -run '^%s$'", seed, r.test)
 	}
+	if allEncrypted {
+		again = "TAMIS_ENCRYPTED=1 " + again
+	}
 	watchdog := time.AfterFunc(hangTime, func() {
 		debug.SetTraceback("all")
 		panic("hung: " + again)
@@ -152,7 +160,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("needs TAMIS_SOAK, such as 30m")
 	}
 	t.Parallel() // so it starts when the other tests have ended
-	rigs := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades, meddlers, deepPowerCuts, deepRealKills, deepFailedIO, deepBitFlips}
+	rigs := []rig{powerCuts, realKills, failedIO, bitFlips, upgrades, meddlers, encryption, deepPowerCuts, deepRealKills, deepFailedIO, deepBitFlips}
 	end := time.Now().Add(soakTime)
 	var failed atomic.Bool
 	for worker := range cores {

@@ -186,7 +186,7 @@ func (m meddling) strike(t *testing.T, rng *rand.Rand, files vfs.FS) {
 	if pathIsFree {
 		require.NoError(t, os.Rename(s.in("newcomer"), s.path()), when)
 	} else if m.outcome == carriesOn {
-		_, err := tamis.Open(s.path(), &opts)
+		_, err := tamis.Open(s.path(), keyed(opts))
 		require.ErrorIs(t, err, tamis.ErrLocked, "a second writer: %s", when)
 	}
 	time.Sleep(2*noticeTime + 2*pause)
@@ -237,7 +237,7 @@ func filesIn(t *testing.T, dir string) map[string][]byte {
 
 // findLoss returns nil if the store in dir has all acknowledged writes.
 func findLoss(dir string, writers []*pacedWriter) error {
-	db, err := tamis.Open(dir, &tamis.Options{ReadOnly: true})
+	db, err := tamis.Open(dir, keyed(tamis.Options{ReadOnly: true}))
 	if err != nil {
 		return err
 	}

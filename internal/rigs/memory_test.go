@@ -136,7 +136,7 @@ func TestMemory(t *testing.T) {
 
 func measureMemory(t *testing.T, budget int64, keys int) {
 	dir, meter := t.TempDir(), newHeapMeter()
-	db, err := tamis.Open(dir, &tamis.Options{MemoryBytes: budget})
+	db, err := tamis.Open(dir, keyed(tamis.Options{MemoryBytes: budget}))
 	require.NoError(t, err)
 	defer db.Close()
 	stride, report := max(keys/1_000_000, 1), ""
@@ -283,7 +283,7 @@ func TestMemoryWithManyTablesAndLargeMemtables(t *testing.T) {
 	skipUnderRace(t)
 	inOwnProcess(t, func() {
 		const budget, keys = 16 * mib, 390_000
-		dir, tiny := t.TempDir(), &tamis.Options{MemtableBytes: 3 << 10, Compression: tamis.NoCompression}
+		dir, tiny := t.TempDir(), keyed(tamis.Options{MemtableBytes: 3 << 10, Compression: tamis.NoCompression})
 		require.NoError(t, tamis.Load(t.Context(), dir, tiny, func(put func(key, value []byte, _ ...tamis.WriteOption) error) (err error) {
 			var r record
 			for i := 0; i < keys && err == nil; i++ {
@@ -341,7 +341,7 @@ func TestMemoryWithLargeValues(t *testing.T) {
 			return r.key[:]
 		}
 		peak := newHeapMeter().peakDuring(func() {
-			db, err := tamis.Open(dir, &tamis.Options{MemoryBytes: budget})
+			db, err := tamis.Open(dir, keyed(tamis.Options{MemoryBytes: budget}))
 			require.NoError(t, err)
 			for n := range values {
 				fill(n)

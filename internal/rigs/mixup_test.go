@@ -73,7 +73,7 @@ func requireOutOfDate(t *testing.T, original *faultfs.Disk, manifest []byte, key
 	testkit.WriteFile(t, disk, manifestPath, manifest)
 	before := allBytes(t, disk)
 	for _, readOnly := range []bool{true, false} {
-		_, err := tamis.Open(storeDir, &tamis.Options{FS: disk, ReadOnly: readOnly})
+		_, err := tamis.Open(storeDir, keyed(tamis.Options{FS: disk, ReadOnly: readOnly}))
 		require.ErrorIs(t, err, tamis.ErrCorrupt)
 	}
 	require.Equal(t, before, allBytes(t, disk))

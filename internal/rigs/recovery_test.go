@@ -78,7 +78,7 @@ func TestDamageInMidLog(t *testing.T) {
 		log[int(record.Offset)+at] ^= 0xff
 		testkit.WriteFile(t, disk, record.Name, log)
 		before := allBytes(t, disk)
-		_, err := tamis.Open(storeDir, &tamis.Options{FS: disk})
+		_, err := tamis.Open(storeDir, keyed(tamis.Options{FS: disk}))
 		require.ErrorIs(t, err, tamis.ErrCorrupt)
 		require.ErrorContains(t, err, fmt.Sprintf("%s at offset %d:", record.Name, record.Offset))
 		require.Equal(t, before, allBytes(t, disk))
@@ -184,7 +184,7 @@ func TestStoreThatCannotBeReadIsLeftAlone(t *testing.T) {
 		tc.change(disk)
 		before := allBytes(t, disk)
 		for _, readOnly := range []bool{false, true} {
-			_, err := tamis.Open(storeDir, &tamis.Options{FS: disk, ReadOnly: readOnly})
+			_, err := tamis.Open(storeDir, keyed(tamis.Options{FS: disk, ReadOnly: readOnly}))
 			require.ErrorIs(t, err, tc.want, tc.name)
 			require.ErrorContains(t, err, tc.says, tc.name)
 			require.Equal(t, before, allBytes(t, disk), tc.name)

@@ -12,9 +12,10 @@ import (
 
 // The package comment says what these do.
 var (
-	soakTime   = setting("TAMIS_SOAK", time.ParseDuration)
-	onlySeed   = setting("TAMIS_SEED", parseSeed)
-	memoryKeys = setting("TAMIS_MEMORY_KEYS", strconv.Atoi)
+	soakTime     = setting("TAMIS_SOAK", time.ParseDuration)
+	onlySeed     = setting("TAMIS_SEED", parseSeed)
+	memoryKeys   = setting("TAMIS_MEMORY_KEYS", strconv.Atoi)
+	allEncrypted = setting("TAMIS_ENCRYPTED", strconv.ParseBool)
 )
 
 func parseSeed(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }

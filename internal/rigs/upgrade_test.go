@@ -15,7 +15,6 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/faultfs"
-	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -77,7 +76,7 @@ func newUpgrade(t *testing.T, kind string, rng *rand.Rand) *upgrade {
 // loadStore returns a disk with a synced copy of dir.
 func loadStore(t *testing.T, dir string) *faultfs.Disk {
 	disk := faultfs.NewDisk()
-	_, err := storedir.Dir{FS: disk, Path: storeDir}.Make()
+	_, err := dirAt(disk, storeDir).Make()
 	require.NoError(t, err)
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
@@ -89,7 +88,7 @@ func loadStore(t *testing.T, dir string) *faultfs.Disk {
 }
 
 func isFormat1(t *testing.T, disk vfs.FS) bool {
-	m, err := storedir.Dir{FS: disk, Path: storeDir}.ReadManifest()
+	m, err := dirAt(disk, storeDir).ReadManifest()
 	require.NoError(t, err)
 	return m.Format1
 }
@@ -124,7 +123,7 @@ func (u *upgrade) live(files vfs.FS, try func(call func() error)) error {
 	opts.FS = files
 	var db *tamis.DB
 	try(func() (err error) {
-		db, err = tamis.Open(storeDir, &opts)
+		db, err = tamis.Open(storeDir, keyed(opts))
 		return err
 	})
 	defer db.Close() // if the test fails
@@ -202,7 +201,7 @@ func (u *upgrade) failChange(n int64) {
 func (u *upgrade) verify(c upgradeCrash) {
 	opts := u.opts
 	opts.FS = c.disk
-	db, err := tamis.Open(storeDir, &opts)
+	db, err := tamis.Open(storeDir, keyed(opts))
 	require.NoError(u.t, err, c.when)
 	defer db.Close() // if the test fails
 	cutAgain := c.disk.PowerCut(u.rng)
@@ -223,7 +222,7 @@ func (u *upgrade) verify(c upgradeCrash) {
 }
 
 func (u *upgrade) openReadOnly(disk *faultfs.Disk, when string) *tamis.DB {
-	db, err := tamis.Open(storeDir, &tamis.Options{FS: faultfs.Wrap(disk, forbidChanges), MemoryBytes: 1 << 20, ReadOnly: true})
+	db, err := tamis.Open(storeDir, keyed(tamis.Options{FS: faultfs.Wrap(disk, forbidChanges), MemoryBytes: 1 << 20, ReadOnly: true}))
 	require.NoError(u.t, err, when)
 	return db
 }

@@ -100,7 +100,7 @@ func inspect(db *tamis.DB) (found [lanes]contents, err error) {
 
 // verifyStore opens the store, holds it to p, and closes it.
 func verifyStore(dir string, opts tamis.Options, p promise) ([lanes]contents, error) {
-	db, err := tamis.Open(dir, &opts)
+	db, err := tamis.Open(dir, keyed(opts))
 	if err != nil {
 		return [lanes]contents{}, err
 	}

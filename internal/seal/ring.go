@@ -48,7 +48,10 @@ func (w Wrapped) KeyID() KeyID {
 }
 
 // A Ring is the keys of a store. The first wraps new files' keys. A nil Ring has none.
-type Ring struct{ keys []ringKey }
+type Ring struct {
+	keys   []ringKey
+	strict bool
+}
 
 type ringKey struct {
 	id   KeyID
@@ -116,11 +119,27 @@ func (r *Ring) First() KeyID {
 	return r.keys[0].id
 }
 
-// Require returns ErrKey, which names a file, unless the ring has its key, or it is plain.
+// Strict returns a ring with the same keys, which admits no plain file.
+func (r *Ring) Strict() *Ring {
+	if r == nil {
+		return nil
+	}
+	return &Ring{keys: r.keys, strict: true}
+}
+
+// AdmitPlain returns ErrCorrupt, which names a file, if the ring is strict.
+func (r *Ring) AdmitPlain(name string) error {
+	if r != nil && r.strict {
+		return errs.Corrupt(name, 0, "it is not encrypted, and the keyring is strict")
+	}
+	return nil
+}
+
+// Require returns an error, which names a file, unless the ring can read one that is under that key.
 func (r *Ring) Require(id KeyID, name string) error {
 	switch {
 	case id == 0:
-		return nil
+		return r.AdmitPlain(name)
 	case r == nil:
 		return fmt.Errorf("%w: %s is encrypted, and no key was given", errs.ErrKey, name)
 	case slices.ContainsFunc(r.keys, func(k ringKey) bool { return k.id == id }):

@@ -69,11 +69,11 @@ func (s *Sealer) Seal(dst, plain []byte, offset int64, context []byte) []byte {
 	return s.aead.Seal(dst, s.nonce[:], plain, context)
 }
 
-// SealTail seals buffer[start:] where it lies, and returns the buffer with the tag. The contextBytes before start are its context.
-func (s *Sealer) SealTail(buffer []byte, start, contextBytes int, offset int64) []byte {
+// SealTail seals buffer[start:] where it lies, and returns the buffer with the tag.
+func (s *Sealer) SealTail(buffer []byte, start int, offset int64, context []byte) []byte {
 	end := len(buffer)
 	buffer = append(buffer, make([]byte, TagBytes)...)
-	s.Seal(buffer[start:start], buffer[start:end], offset, buffer[start-contextBytes:start])
+	s.Seal(buffer[start:start], buffer[start:end], offset, context)
 	return buffer
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -26,19 +27,23 @@ const (
 	maxBytes = 64 << 10
 )
 
+// partOfKey finds text that no error may quote.
+var partOfKey = regexp.MustCompile(`[[:xdigit:]]{32}`)
+
 // Keys returns those in the file that the flag or else the environment names, or none. No error shows a key.
 func Keys(flag string, given bool) ([][]byte, error) {
 	name := cmp.Or(flag, os.Getenv(Variable))
-	switch _, isKey := parseKey(strings.TrimSpace(name)); {
+	switch {
 	case given && flag == "": // an unset variable in a script must not make a plain store
 		return nil, errors.New("--" + Flag + " is empty")
 	case name == "":
 		return nil, nil
-	case isKey:
-		return nil, errors.New("--" + Flag + " and " + Variable + " take the name of a file, not the key itself")
 	}
 	file, err := os.Open(name)
-	if err != nil {
+	switch {
+	case err != nil && partOfKey.MatchString(name):
+		return nil, errors.New("the secret file cannot be opened: --" + Flag + " and " + Variable + " take the name of a file, not the key itself")
+	case err != nil:
 		return nil, fmt.Errorf("read the secret file: %w", err)
 	}
 	defer file.Close()

@@ -49,10 +49,12 @@ func TestNoErrorShowsAKey(t *testing.T) {
 		require.NotContains(t, err.Error(), first[:8])
 		require.NotContains(t, err.Error(), second[:8])
 	}
-	_, err := secretfile.Keys(first, true)
-	require.ErrorContains(t, err, "not the key itself")
-	require.NotContains(t, err.Error(), first[:8])
-	_, err = secretfile.Keys("", true)
+	for _, name := range []string{first, first + "\n" + second, "# new\n" + first, first[:40]} {
+		_, err := secretfile.Keys(name, true)
+		require.ErrorContains(t, err, "not the key itself")
+		require.NotContains(t, err.Error(), first[:8])
+	}
+	_, err := secretfile.Keys("", true)
 	require.ErrorContains(t, err, "empty")
 	keys, err := secretfile.Keys("", false)
 	require.NoError(t, err)

@@ -67,10 +67,10 @@ func (d Dir) RequireFiles(m *manifest.Manifest, names []string) error {
 	return nil
 }
 
-// RequireKeys returns ErrKey unless there is a key for each of m's tables and blob files.
+// RequireKeys returns an error unless the keys can read each of m's tables and blob files.
 func (d Dir) RequireKeys(m *manifest.Manifest) error {
 	if m.SealedFrom == 0 {
-		return nil
+		return nil // and it lists no sealed file
 	}
 	for _, tables := range m.Levels {
 		for i := range tables {
@@ -83,6 +83,14 @@ func (d Dir) RequireKeys(m *manifest.Manifest) error {
 		if err := d.Keys.Require(m.Blobs[i].Key.KeyID(), d.BlobPath(m.Blobs[i].ID)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// RequireStillSealed reports damage if m is plain, and an earlier manifest of the store was sealed.
+func (d Dir) RequireStillSealed(m, earlier *manifest.Manifest) error {
+	if m.SealedFrom == 0 && earlier.SealedFrom != 0 {
+		return errs.Corrupt(d.Join(ManifestName), 0, NoKey)
 	}
 	return nil
 }

@@ -141,10 +141,23 @@ func (d Dir) LogKey(file io.ReaderAt, name string, size int64, mark manifest.Log
 		return seal.Lost(path), nil
 	}
 	wrapped, err := seal.ParseEnvelope(start, path, 0)
-	if err == nil && wrapped == "" && mark.Sealed {
-		err = errs.Corrupt(path, 0, NoKey)
+	switch {
+	case err != nil || wrapped != "":
+		return d.Keys.Key(wrapped, path), err
+	case mark.Sealed:
+		return nil, errs.Corrupt(path, 0, NoKey)
 	}
-	return d.Keys.Key(wrapped, path), err
+	return nil, d.Keys.AdmitPlain(path)
+}
+
+// IsPlainLog reports whether a file can be read, and starts with something other than a key.
+func (d Dir) IsPlainLog(name string) (plain bool) {
+	_ = d.WithFile(name, func(file io.ReaderAt, size int64) error { // whoever reads its records meets the error too
+		key, err := d.LogKey(file, name, size, manifest.LogMark{})
+		plain = err == nil && key == nil && size > 0
+		return err
+	})
+	return plain
 }
 
 // eachRecord visits the records up to the file's end, or its torn tail.

@@ -1,9 +1,11 @@
 package storedir
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/seal"
 )
 
@@ -18,20 +20,20 @@ func (d Dir) WriteReport(report []byte) error {
 	return d.FS.Rename(d.Join(StatsTemporaryName), d.Join(StatsName))
 }
 
-// ReadReport returns what WriteReport took.
-func (d Dir) ReadReport() (report []byte, err error) {
+// ReadReport returns what WriteReport took, in a store that is sealed or not.
+func (d Dir) ReadReport(sealed bool) (report []byte, err error) {
 	const maxBytes = 16 << 20
 	path := d.Join(StatsName)
 	err = d.WithFile(StatsName, func(file io.ReaderAt, size int64) error {
 		report = make([]byte, min(size, maxBytes))
 		return codec.ReadAt(file, path, report, 0)
 	})
-	if err != nil || len(report) < seal.EnvelopeBytes {
+	if err != nil || !sealed {
 		return report, err
 	}
-	wrapped, err := seal.ParseEnvelope(report[:seal.EnvelopeBytes], path, 0)
+	wrapped, err := seal.ParseEnvelope(report[:min(len(report), seal.EnvelopeBytes)], path, 0)
 	if wrapped == "" {
-		return report, err
+		return nil, cmp.Or(err, errs.Corrupt(path, 0, NoKey))
 	}
 	return d.Keys.Key(wrapped, path).Open(nil, report[seal.EnvelopeBytes:], seal.EnvelopeBytes, []byte(StatsName))
 }

@@ -43,7 +43,7 @@ func (s *spool) add(text []byte) error {
 		if len(s.pending) < pieceBytes {
 			break
 		}
-		sealed := s.sealer.SealTail(s.pending, 0, 0, s.offset)
+		sealed := s.sealer.SealTail(s.pending, 0, s.offset, nil)
 		if _, err := s.file.Write(sealed); err != nil {
 			return err
 		}
