@@ -3,15 +3,19 @@ package tamis_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/vfs"
 )
+
+// The manual quotes these examples, and TestDocsQuoteExamples holds it to their text.
 
 func Example() {
 	dir, err := os.MkdirTemp("", "fruit")
@@ -47,39 +51,238 @@ func inMemory(keys ...string) *tamis.DB {
 	return db
 }
 
+// tempDir returns a new directory, which the caller removes.
+func tempDir() string {
+	dir, err := os.MkdirTemp("", "tamis")
+	if err != nil {
+		log.Fatal(err)
+	}
+	return dir
+}
+
+func ExampleOpen() {
+	dir := tempDir()
+	defer os.RemoveAll(dir)
+
+	db, err := tamis.Open(dir, &tamis.Options{MemoryBytes: 64 << 20}) // or nil, for the defaults
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	// Output:
+}
+
+func ExampleOpen_readOnly() {
+	dir := tempDir()
+	defer os.RemoveAll(dir)
+
+	writer, err := tamis.Open(dir, &tamis.Options{LockTimeout: 10 * time.Second})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer writer.Close()
+	reader, err := tamis.Open(dir, &tamis.Options{ReadOnly: true}) // usually in another process
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer reader.Close()
+
+	if err := writer.Put([]byte("apple"), []byte("red")); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reader.Has([]byte("apple")))
+	if err := reader.Refresh(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reader.Has([]byte("apple")))
+	// Output:
+	// false <nil>
+	// true <nil>
+}
+
+func ExampleOpen_private() {
+	parent := tempDir()
+	defer os.RemoveAll(parent)
+	dir := filepath.Join(parent, "store")
+
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		log.Fatal(err)
+	}
+	db, err := tamis.Open(dir, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	// Output:
+}
+
+func ExampleOptions() {
+	dir := tempDir()
+	defer os.RemoveAll(dir)
+
+	db, err := tamis.Open(dir, &tamis.Options{
+		Compression: tamis.Zstd,
+		Filter:      tamis.FilterOptions{Policy: tamis.FilterRibbon},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	// Output:
+}
+
+func ExampleDB_Get() {
+	db := inMemory()
+	defer db.Close()
+
+	key := []byte("apple")
+	if err := db.Put(key, []byte("red")); err != nil {
+		log.Fatal(err)
+	}
+	value, err := db.Get(key)
+	fmt.Println(string(value), err)
+
+	if err := db.Delete(key); err != nil {
+		log.Fatal(err)
+	}
+	_, err = db.Get(key)
+	fmt.Println(errors.Is(err, tamis.ErrNotFound))
+	// Output:
+	// red <nil>
+	// true
+}
+
+func ExampleDurability() {
+	db := inMemory()
+	defer db.Close()
+
+	for i := range 1000 {
+		key := fmt.Appendf(nil, "event/%04d", i)
+		if err := db.Put(key, []byte("click"), tamis.Buffered); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if err := db.Sync(); err != nil { // one sync for all of them
+		log.Fatal(err)
+	}
+	// Output:
+}
+
+func ExampleDB_Keys() {
+	db := inMemory()
+	defer db.Close()
+
+	if err := db.Put([]byte("image/cat"), make([]byte, 1<<20)); err != nil {
+		log.Fatal(err)
+	}
+	it := db.Keys(tamis.Prefix([]byte("image/")))
+	for it.Next() {
+		fmt.Printf("%s has %d bytes\n", it.Key(), it.ValueLen())
+	}
+	if err := it.Close(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: image/cat has 1048576 bytes
+}
+
+func ExampleDB_DeleteRange() {
+	db := inMemory("tenant/42/name", "tenant/43/name")
+	defer db.Close()
+
+	tenant := tamis.Prefix([]byte("tenant/42/"))
+	if err := db.DeleteRange(tenant); err != nil {
+		log.Fatal(err)
+	}
+	// Optional: free the space now, instead of in the background.
+	if err := db.Compact(context.Background(), tenant); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(db.Has([]byte("tenant/42/name")))
+	fmt.Println(db.Has([]byte("tenant/43/name")))
+	// Output:
+	// false <nil>
+	// true <nil>
+}
+
+func ExampleTTL() {
+	db := inMemory()
+	defer db.Close()
+
+	key := []byte("token/ada")
+	if err := db.Put(key, []byte("secret"), tamis.TTL(time.Hour)); err != nil {
+		log.Fatal(err)
+	}
+	expiry, err := db.Expiry(key)
+	fmt.Println(time.Until(expiry).Round(time.Hour), err)
+	// Output: 1h0m0s <nil>
+}
+
+func Example_queue() {
+	db := inMemory()
+	defer db.Close()
+
+	for n, job := range []string{"wash", "dry"} {
+		key := binary.BigEndian.AppendUint64(nil, uint64(n)) // sorts as the numbers do
+		if err := db.Bucket("jobs").Put(key, []byte(job)); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	var job string
+	err := db.Update(context.Background(), func(tx *tamis.Tx) error {
+		job = "" // the function may run again
+		jobs := tx.Bucket("jobs")
+		it := jobs.Iter(tamis.Range{}) // Update closes it
+		if !it.First() {
+			return it.Err() // nil if the queue is empty
+		}
+		job = string(it.Value())
+		return jobs.Delete(it.Key())
+	})
+	fmt.Println(job, err)
+	// Output: wash <nil>
+}
+
 func ExampleDB_Iter() {
 	db := inMemory("team/1", "user/ada", "user/bob")
 	defer db.Close()
 
 	it := db.Iter(tamis.Prefix([]byte("user/")))
-	for key, value := range it.Backward() {
+	for key, value := range it.All() { // or it.Backward()
 		fmt.Printf("%s=%s\n", key, value)
 	}
-	if err := it.Close(); err != nil {
+	if err := it.Close(); err != nil { // an error also ends the loop
 		log.Fatal(err)
 	}
 	// Output:
-	// user/bob=2
 	// user/ada=1
+	// user/bob=2
 }
 
 func ExampleRange_After() {
-	db := inMemory("a", "b", "c", "d", "e")
+	db := inMemory("order/1", "order/2", "order/3")
 	defer db.Close()
 
-	var last []byte
-	for range 3 {
+	const pageSize = 2
+	var last []byte // nil for the first page
+	for {
 		var page []string
-		it := db.Iter(tamis.Range{}.After(last))
-		for len(page) < 2 && it.Next() {
-			page, last = append(page, string(it.Key())), bytes.Clone(it.Key())
+		it := db.Iter(tamis.Prefix([]byte("order/")).After(last))
+		for len(page) < pageSize && it.Next() {
+			page = append(page, string(it.Key()))
+			last = bytes.Clone(it.Key())
 		}
-		fmt.Println(page, it.Close())
+		if err := it.Close(); err != nil {
+			log.Fatal(err)
+		}
+		if len(page) == 0 {
+			break
+		}
+		fmt.Println(page)
 	}
 	// Output:
-	// [a b] <nil>
-	// [c d] <nil>
-	// [e] <nil>
+	// [order/1 order/2]
+	// [order/3]
 }
 
 func ExampleBucket() {
@@ -121,17 +324,17 @@ func ExampleDB_GetMany() {
 	db := inMemory("apple", "lime")
 	defer db.Close()
 
-	values, err := db.GetMany([][]byte{[]byte("apple"), []byte("fig"), []byte("lime")})
+	keys := [][]byte{[]byte("apple"), []byte("fig"), []byte("lime")}
+	values, err := db.GetMany(keys)
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, value := range values {
-		fmt.Printf("%q %v\n", value, value != nil)
+	for i, value := range values {
+		if value == nil {
+			fmt.Printf("%s is absent\n", keys[i])
+		}
 	}
-	// Output:
-	// "0" true
-	// "" false
-	// "1" true
+	// Output: fig is absent
 }
 
 func ExampleDB_Apply() {
