@@ -44,7 +44,7 @@ func exampleBodies(t *testing.T) (bodies []string) {
 
 func TestDocsQuoteExamples(t *testing.T) {
 	bodies := exampleBodies(t)
-	for _, page := range []string{"docs/store.md"} {
+	for _, page := range []string{"docs/store.md", "docs/changes.md", "docs/backup.md"} {
 		blocks := codeBlock.FindAllStringSubmatch(pageText(t, page), -1)
 		require.NotEmpty(t, blocks, page)
 		for _, block := range blocks {

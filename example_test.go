@@ -6,12 +6,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/archive"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -497,22 +499,197 @@ func ExampleDB_Changes() {
 	if err := db.Delete([]byte("order/1")); err != nil {
 		log.Fatal(err)
 	}
+	ctx := context.Background()
 
-	var position tamis.Position // the start; save a later one, and resume from there
-	for change, err := range db.Changes(context.Background(), tamis.Prefix([]byte("order/")), position) {
+	var position tamis.Position // the start of a store that began empty
+	for change, err := range db.Changes(ctx, tamis.Prefix([]byte("order/")), position) {
 		if err != nil {
 			log.Fatal(err)
 		}
 		for op := range change.Batch.All() {
-			if op.Kind == tamis.OpDelete {
+			switch op.Kind {
+			case tamis.OpPut:
+				fmt.Printf("%s is %s\n", op.Key, op.Value)
+			case tamis.OpDelete:
 				fmt.Printf("%s is gone\n", op.Key)
-				return
+				return // a real listener would go on
+			case tamis.OpDeleteRange:
+				fmt.Printf("%q up to %q is gone\n", op.Range.Start, op.Range.End)
 			}
-			fmt.Printf("%s is %s\n", op.Key, op.Value)
 		}
 	}
 	// Output:
 	// order/1 is 0
 	// order/2 is 2
 	// order/1 is gone
+}
+
+func ExampleSnapshot_Position() {
+	db, replica := inMemory("apple"), inMemory()
+	defer db.Close()
+	defer replica.Close()
+	ctx := context.Background()
+
+	snapshot := db.Snapshot()
+	defer snapshot.Close()
+	position := snapshot.Position() // from this call on, the store keeps the later changes
+
+	it := snapshot.Iter(tamis.Range{})
+	for key, value := range it.All() {
+		if err := replica.Put(key, value, tamis.ExpiresAt(it.Expiry())); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if err := it.Close(); err != nil {
+		log.Fatal(err)
+	}
+
+	if err := db.Put([]byte("pear"), []byte("green")); err != nil { // not in the snapshot
+		log.Fatal(err)
+	}
+	for change, err := range db.Changes(ctx, tamis.Range{}, position) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := replica.Apply(change.Batch); err != nil {
+			log.Fatal(err)
+		}
+		if change.Batch.Len() > 0 {
+			break // a real replica would go on
+		}
+	}
+	fmt.Println(replica.Has([]byte("apple")))
+	fmt.Println(replica.Has([]byte("pear")))
+	// Output:
+	// true <nil>
+	// true <nil>
+}
+
+func ExamplePosition() {
+	db, replica := inMemory("order/1"), inMemory()
+	defer db.Close()
+	defer replica.Close()
+	ctx := context.Background()
+
+	saved := replica.Bucket("replication").Key([]byte("position"))
+	var position tamis.Position
+	text, err := replica.Get(saved)
+	if err == nil {
+		err = position.UnmarshalText(text)
+	}
+	if err != nil && !errors.Is(err, tamis.ErrNotFound) {
+		log.Fatal(err)
+	}
+	for change, err := range db.Changes(ctx, tamis.Prefix([]byte("order/")), position) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		change.Batch.Put(saved, []byte(change.Position.String())) // one commit for the data and its position
+		if err := replica.Apply(change.Batch); err != nil {
+			log.Fatal(err)
+		}
+		break // a real replica would go on
+	}
+	fmt.Println(replica.Has([]byte("order/1")))
+	// Output: true <nil>
+}
+
+func ExampleDB_Checkpoint() {
+	db := inMemory("apple")
+	defer db.Close()
+
+	if err := db.Checkpoint("before-migration"); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+}
+
+func ExampleDB_Backup() {
+	db, dir, ctx := inMemory("apple"), tempDir(), context.Background()
+	defer db.Close()
+	defer os.RemoveAll(dir)
+
+	file, err := os.OpenFile(filepath.Join(dir, "monday.backup"), os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer file.Close()
+	if err := db.Backup(ctx, file); err != nil {
+		log.Fatal(err)
+	}
+	if err := file.Sync(); err != nil { // Backup does not sync or close it
+		log.Fatal(err)
+	}
+
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		log.Fatal(err)
+	}
+	if err := tamis.Restore(ctx, file, filepath.Join(dir, "restored"), nil); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+}
+
+func Example_archive() {
+	dir, ctx := tempDir(), context.Background()
+	defer os.RemoveAll(dir)
+
+	db, err := tamis.Open(filepath.Join(dir, "store"), &tamis.Options{KeepChangesBytes: 1 << 30})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	backups := archive.Dir(filepath.Join(dir, "backups"))
+	for _, key := range []string{"apple", "pear"} {
+		if err := db.Put([]byte(key), nil); err != nil {
+			log.Fatal(err)
+		}
+		point, err := archive.Save(ctx, db, backups)
+		fmt.Println("full:", point.Full, err)
+	}
+
+	var at time.Time // zero for the latest point; otherwise the last point at or before this time
+	if err := archive.Restore(ctx, backups, at, filepath.Join(dir, "restored"), nil); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// full: true <nil>
+	// full: false <nil>
+}
+
+func Example_continuousBackup() {
+	db, dir := inMemory("apple"), tempDir()
+	defer db.Close()
+	defer os.RemoveAll(dir)
+	backups := archive.Dir(dir)
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+
+	for ctx.Err() == nil {
+		err := archive.Follow(ctx, db, backups, &archive.FollowOptions{Keep: 7 * 24 * time.Hour})
+		log.Print("the backup has stopped: ", err)
+		select { // pause before the next try
+		case <-ctx.Done():
+		case <-time.After(10 * time.Second):
+		}
+	}
+	// Output:
+}
+
+func ExampleLoad_onDisk() {
+	dir, ctx := tempDir(), context.Background()
+	defer os.RemoveAll(dir)
+
+	err := tamis.Load(ctx, dir, nil, func(put func(key, value []byte, opts ...tamis.WriteOption) error) error {
+		for _, key := range []string{"pear", "apple", "lime"} { // in any order
+			if err := put([]byte(key), []byte("fresh")); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
 }
