@@ -11,9 +11,9 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
 COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSame
 
-.PHONY: test test-modules more-seeds race portable platforms cross lint bench soak dist
+.PHONY: test test-modules more-seeds encrypted race portable platforms cross lint bench soak dist
 
-test: test-modules more-seeds
+test: test-modules more-seeds encrypted
 	go test ./...
 
 test-modules:
@@ -22,6 +22,10 @@ test-modules:
 # The fixed seeds that go test ./... leaves out, to stay quick.
 more-seeds:
 	go test ./internal/rigs -run '^Test(PowerCuts|FailedIO|RealKills|BitFlips)$$' -more-seeds
+
+# All rigs again, on encrypted stores.
+encrypted:
+	TAMIS_ENCRYPTED=1 go test -short ./internal/rigs
 
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:

@@ -349,7 +349,7 @@ func TestHistoryStaysNearItsLimit(t *testing.T) {
 			stats := db.Stats()
 			require.GreaterOrEqual(t, stats.HistoryBytes, int64(keep*3/4))
 			require.LessOrEqual(t, stats.HistoryBytes, int64(keep+memtableBytes))
-			require.LessOrEqual(t, bytesOnDisk(t, fs, logSuffix), int64(2*stats.HistoryBytes+8<<10))
+			require.LessOrEqual(t, bytesOnDisk(t, fs, logSuffix), 2*stats.HistoryBytes+8<<10)
 			ops, err := changesBetween(t.Context(), db, tamis.Range{}, positions[1000-180], positionOf(db))
 			require.NoError(t, err)
 			require.Len(t, ops, 180)

@@ -89,7 +89,8 @@ func (db *DB) Delete(key []byte, opts ...WriteOption) error {
 }
 
 // DeleteRange removes all values in r, so Range{} and an empty [Prefix] remove
-// everything. It writes one record, however much that covers.
+// everything. It writes one record, however much that covers. Keys in buckets start with
+// "\xff\xc1", so a range with no End removes every bucket too.
 func (db *DB) DeleteRange(r Range, opts ...WriteOption) error { return db.write(r.deletion(), opts) }
 
 // Apply commits all of b's operations, or none. Later ones win, and b is left as

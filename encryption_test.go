@@ -313,7 +313,7 @@ func TestAKeyNeverShows(t *testing.T) {
 	_, lengthErr := tamis.NewKeyring(key, key[1:])
 	require.ErrorIs(t, lengthErr, tamis.ErrInvalid)
 	shown := fmt.Sprintf("%v %+v %#v %x %+v %#v %s %s %v %v", keys, *keys, keys, keys, opts, opts, &logged, stats, wrongErr, lengthErr)
-	for _, form := range []string{string(key[:6]), hex.EncodeToString(key[:6]), strings.Trim(fmt.Sprint(key[:4]), "[]"), fmt.Sprintf("%#x, %#x, %#x", key[0], key[1], key[2])} {
+	for _, form := range []string{string(key[:6]), hex.EncodeToString(key[:6]), strings.Trim(fmt.Sprintf("%d", key[:4]), "[]"), fmt.Sprintf("%#x, %#x, %#x", key[0], key[1], key[2])} {
 		require.NotContains(t, shown, form)
 	}
 	require.ErrorIs(t, errorOf(tamis.NewKeyring()), tamis.ErrInvalid)

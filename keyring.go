@@ -7,7 +7,7 @@ import (
 )
 
 // Keyring holds the keys of an encrypted store, for Options.Keyring. It is safe for
-// concurrent use, and may serve many stores. Printing it shows no key.
+// concurrent use. Printing it shows no key.
 type Keyring struct{ ring *seal.Ring }
 
 // NewKeyring takes one or more keys of 32 random bytes each, and keeps no reference to them. The first

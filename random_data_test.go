@@ -47,12 +47,14 @@ type generator struct {
 	expiringPercent int
 	rangePercent    int
 	serial          int // makes every value unique
+	encrypts        bool
+	openings        int
 }
 
 func newGenerator(seed uint64) *generator {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	g := &generator{
-		Rand: rng, keys: oneOf(rng, 8, 100, 600, 3000), valueBytes: oneOf(rng, 1, 30, 100, 500),
+		Rand: rng, encrypts: seed%3 == 0, keys: oneOf(rng, 8, 100, 600, 3000), valueBytes: oneOf(rng, 1, 30, 100, 500),
 		expiringPercent: oneOf(rng, 0, 0, 5, 50), rangePercent: oneOf(rng, 0, 1, 1, 8),
 	}
 	if g.percent(6) {
@@ -77,6 +79,7 @@ func (g *generator) options() tamis.Options {
 		Durability:      g.durability(),
 		Compression:     oneOf(g.Rand, tamis.Snappy, tamis.NoCompression, tamis.Zstd),
 		LargeValueBytes: oneOf(g.Rand, 0, 0, -1, 1, 40, 200),
+		Keyring:         g.nextKeyring(),
 		MaxOpenFiles:    oneOf(g.Rand, 0, 1, 20),
 		Filter: tamis.FilterOptions{
 			BitsPerKey: oneOf(g.Rand, 0, 0.5, 3, 64),
@@ -84,6 +87,16 @@ func (g *generator) options() tamis.Options {
 			PrefixLen:  oneOf(g.Rand, 0, 0, 1, 2, 3, 4, 123),
 		},
 	}
+}
+
+// nextKeyring leaves a store plain at first, and then has each of two keys first in turn.
+func (g *generator) nextKeyring() *tamis.Keyring {
+	g.openings++
+	if !g.encrypts || g.openings == 1 {
+		return nil
+	}
+	keys, _ := tamis.NewKeyring(secretKey(g.openings%2), secretKey(1-g.openings%2)) // their length is right
+	return keys
 }
 
 func (g *generator) durability() tamis.Durability {

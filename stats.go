@@ -47,7 +47,7 @@ type Stats struct {
 type EncryptionStats struct {
 	// Encrypted says that the store opens only with a key.
 	Encrypted bool `json:"encrypted"`
-	// These count tables, blob files and logs, the kept ones too. Compact brings all but those under the first key.
+	// These count the manifest, tables, blob files and logs. Compact brings all but kept history under the first key.
 	PlainBytes  int64 `json:"plain_bytes"`
 	OldKeyBytes int64 `json:"old_key_bytes"`
 }

@@ -194,10 +194,12 @@ func TestALostStoreComesBackFromTheArchive(t *testing.T) {
 	require.NoError(t, archive.Restore(t.Context(), archive.Dir(p.site.archiveDir()), time.Time{}, p.site.writerDir(), nil))
 	restored := requirePrefix(t, p.site.writerDir())
 	require.LessOrEqual(t, restored, lostAt+1, "only one commit can be made and not yet reported")
-	latest := p.latestPoint()
+	points, err := archive.Points(t.Context(), archive.Dir(p.site.archiveDir()))
+	require.NoError(t, err)
+	previous := points[len(points)-2].Time // a point's time is taken just after its state
 	for _, a := range seen {
-		if a.by.Before(latest) {
-			require.GreaterOrEqual(t, restored, a.commit, "acknowledged before the latest point")
+		if a.by.Before(previous) {
+			require.GreaterOrEqual(t, restored, a.commit, "acknowledged before the latest point began")
 		}
 	}
 

@@ -36,7 +36,7 @@ var (
 	}
 )
 
-// streamOf frames payloads as docs/backup.md says.
+// streamOf frames payloads as docs/formats.md says.
 func streamOf(version uint32, payloads ...[]byte) []byte {
 	stream, sum := codec.Envelope{Magic: "TamisBak", Version: version}.Seal(nil, nil), uint32(0)
 	for _, payload := range append(payloads, nil) {

@@ -57,7 +57,7 @@ func readingBytes(runs []*run) (total int64) {
 func (t *target) writeRun(ctx context.Context, in entry.Stream, seq uint64) (*run, error) {
 	r := &run{path: t.path(storedir.FileName(t.newID(), runSuffix)), seq: seq}
 	sealer := t.Keys.NewSealer()
-	r.key = t.Keys.Key(sealer.Wrapped(), r.path) // it is kept only in memory
+	r.key = t.Keys.Key(sealer.Wrapped(), r.path) // the wrapped key is kept only in memory
 	file, err := t.dir.FS.Create(r.path)
 	if err != nil {
 		return nil, err

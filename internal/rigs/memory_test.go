@@ -216,7 +216,11 @@ func TestMemoryOfManyIterators(t *testing.T) {
 		db := open(t, dir, tamis.Options{})
 		require.NoError(t, putRecords(db, 0, keys))
 		require.NoError(t, db.Close())
-		for _, tc := range []struct{ budget, most int64 }{{256 * mib, 2 << 10}, {mib, 12 << 10}} {
+		var uncached int64 = 12 << 10
+		if allEncrypted {
+			uncached += 4 << 10
+		}
+		for _, tc := range []struct{ budget, most int64 }{{256 * mib, 2 << 10}, {mib, uncached}} {
 			meter := newHeapMeter()
 			db := open(t, dir, tamis.Options{MemoryBytes: tc.budget})
 			var r record
@@ -260,18 +264,27 @@ func TestMemoryOfAReaderBesideALargerWriter(t *testing.T) {
 	})
 }
 
+// fewerIfEncrypted is for a number of tables, since each one's cipher doubles its cost.
+func fewerIfEncrypted(n int) int {
+	if allEncrypted {
+		return n / 2
+	}
+	return n
+}
+
 // Tiny tables stand for a store of hundreds of times the budget.
 func TestMemoryWithManyTables(t *testing.T) {
 	skipUnderRace(t)
 	inOwnProcess(t, func() {
-		const budget, keys = 4 * mib, 150_000
+		const budget = 4 * mib
+		keys := fewerIfEncrypted(150_000)
 		dir, meter := t.TempDir(), newHeapMeter()
 		db := open(t, dir, tamis.Options{MemoryBytes: budget})
 		require.NoError(t, putRecords(db, 0, keys))
 		require.NoError(t, db.Close())
 		db = open(t, dir, tamis.Options{MemoryBytes: budget, MemtableBytes: 3 << 10, Compression: tamis.NoCompression})
 		require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
-		require.Greater(t, countTables(db), 1000)
+		require.Greater(t, countTables(db), fewerIfEncrypted(1000))
 		share := float64(meter.peakDuring(func() { require.NoError(t, getRecords(db, keys, 3)) })) / budget
 		t.Logf("peak live heap over MemoryBytes, with %d tables: %.2f", countTables(db), share)
 		require.LessOrEqual(t, share, 1.25)
@@ -282,7 +295,8 @@ func TestMemoryWithManyTables(t *testing.T) {
 func TestMemoryWithManyTablesAndLargeMemtables(t *testing.T) {
 	skipUnderRace(t)
 	inOwnProcess(t, func() {
-		const budget, keys = 16 * mib, 390_000
+		const budget = 16 * mib
+		keys := fewerIfEncrypted(390_000)
 		dir, tiny := t.TempDir(), keyed(tamis.Options{MemtableBytes: 3 << 10, Compression: tamis.NoCompression})
 		require.NoError(t, tamis.Load(t.Context(), dir, tiny, func(put func(key, value []byte, _ ...tamis.WriteOption) error) (err error) {
 			var r record
@@ -316,7 +330,7 @@ func TestMemoryWithManyTablesAndLargeMemtables(t *testing.T) {
 		}
 		share := float64(peak.Load()) / budget
 		require.Greater(t, share, 0.75, "no flush was measured beside a full memtable")
-		require.Greater(t, countTables(db), 3500)
+		require.Greater(t, countTables(db), fewerIfEncrypted(3500))
 		t.Logf("peak live heap over MemoryBytes, with %d tables: %.2f", countTables(db), share)
 		require.LessOrEqual(t, share, 1.25)
 	})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/storedir"
-	"github.com/tamisdb/tamis/wal"
 )
 
 // underWay counts the stores that were caught in the midst of compactions. It
@@ -56,7 +55,7 @@ func (u *underWay) look(t *testing.T, dir storedir.Dir) (halfLanded int) {
 func readEdits(t *testing.T, dir storedir.Dir, snapshot *manifest.Manifest) (edits []*manifest.Edit) {
 	name := storedir.FileName(snapshot.Edits, storedir.EditsSuffix)
 	err := dir.WithFile(name, func(file io.ReaderAt, size int64) error {
-		r, err := wal.NewReader(file, name, size, snapshot.LogSalt(snapshot.Edits))
+		r, err := dir.OpenLog(file, name, size, snapshot.MarkOf(snapshot.Edits))
 		require.NoError(t, err)
 		for {
 			record, err := r.Next()

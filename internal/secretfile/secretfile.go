@@ -27,6 +27,8 @@ const (
 	maxBytes = 64 << 10
 )
 
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+
 // partOfKey finds text that no error may quote.
 var partOfKey = regexp.MustCompile(`[[:xdigit:]]{32}`)
 
@@ -63,7 +65,7 @@ func parse(r io.Reader) (keys [][]byte, err error) {
 	case len(data) == maxBytes:
 		return nil, fmt.Errorf("it has %d KiB or more, so it is something else", maxBytes>>10)
 	}
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range lineEnd.Split(string(data), -1) {
 		text, _, _ := strings.Cut(line, "#")
 		text = strings.TrimFunc(text, func(r rune) bool { return r <= ' ' || r == '\u00a0' || r == '\ufeff' })
 		key, ok := parseKey(text)

@@ -26,6 +26,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	for _, text := range []string{
 		first + "\n" + second,
+		first + "\r" + second,
 		"\ufeff" + first + "\r\n\ufeff" + second + "\r\n\x1a",
 		"# the new key\n\n  " + strings.ToUpper(first) + " \n" + second + "\t# until May\n",
 		utf16,
