@@ -75,6 +75,14 @@ func (s scope) all() tamis.Range {
 	return tamis.Range(bucket.All(s.prefix))
 }
 
+// within returns the store's own range for one in the scope. With no bound, that has the buckets inside too.
+func (s scope) within(r tamis.Range) tamis.Range {
+	if len(r.Start) == 0 && len(r.End) == 0 {
+		return s.all()
+	}
+	return s.keys(r)
+}
+
 type bucketsReport struct {
 	Buckets []bucketSize `json:"buckets"`
 }

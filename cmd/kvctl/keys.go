@@ -115,8 +115,12 @@ func newDelete(con *console) *cobra.Command {
 		Short: "Delete keys, or a range of keys",
 		Long: `Delete some keys, or a range of keys, in one atomic write. A key that has no
 value is no error. Only --all deletes everything: an empty prefix or bound, as
-from a variable that is not set, is refused.`,
+from a variable that is not set, is refused.
+
+With --dry-run it lists the keys that it would delete, each with the buckets
+that it is in, and changes nothing. That needs no lock.`,
 		Example: `  kvctl delete store greeting logo
+  kvctl delete store --prefix session: --dry-run
   kvctl delete store --prefix session:
   kvctl delete store --from log:2024 --to log:2025
   kvctl delete store --bucket tenants --bucket acme --all`,
@@ -124,6 +128,7 @@ from a variable that is not set, is refused.`,
 	}
 	names, n, bounds := bucketFlag(cmd), notationFlags(cmd), rangeFlags(cmd)
 	all := cmd.Flags().Bool("all", false, "delete every key, in the buckets inside too")
+	dryRun := cmd.Flags().Bool("dry-run", false, "list the keys that would be deleted, and change nothing")
 	wait := waitFlag(con, cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ways := 0
@@ -136,31 +141,43 @@ from a variable that is not set, is refused.`,
 			return usageError(cmd, "say what to delete in one way: keys, a range (--prefix, --from, --to) or --all")
 		}
 		in, err := names.parse(*n)
-		switch {
-		case err != nil:
-			return err
-		case len(args) > 1:
-			return deleteKeys(con, wait, args[0], in, args[1:], *n)
-		case *all:
-			return deleteRange(con, wait, args[0], in.all())
-		}
-		r, err := bounds.parseStrictly(*n)
 		if err != nil {
 			return err
 		}
-		return deleteRange(con, wait, args[0], in.keys(r))
+		if texts := args[1:]; len(texts) > 0 {
+			keys, err := parseKeys(texts, *n)
+			switch {
+			case err != nil:
+				return err
+			case *dryRun:
+				return previewKeys(con, args[0], in, keys, texts, *n)
+			}
+			return deleteKeys(con, wait, args[0], in, keys, texts, *n)
+		}
+		r, err := bounds.parseStrictly(*n) // under --all, it has no bound
+		switch {
+		case err != nil:
+			return err
+		case *dryRun:
+			return previewRange(cmd.Context(), con, args[0], in, in.within(r), *n)
+		}
+		return deleteRange(con, wait, args[0], in.within(r))
 	}
 	return cmd
 }
 
-func deleteKeys(con *console, wait *lockWait, dir string, in scope, texts []string, n notation) error {
+func parseKeys(texts []string, n notation) ([][]byte, error) {
 	keys := make([][]byte, len(texts))
 	for i, text := range texts {
 		var err error
 		if keys[i], err = n.parse(text); err != nil {
-			return err
+			return nil, err
 		}
 	}
+	return keys, nil
+}
+
+func deleteKeys(con *console, wait *lockWait, dir string, in scope, keys [][]byte, texts []string, n notation) error {
 	return wait.withExisting(dir, func(db *tamis.DB) error {
 		var b tamis.Batch
 		for i, key := range keys {

@@ -25,6 +25,14 @@ func (con *console) withReader(dir string, use func(*tamis.DB) error) error {
 	return useAndClose(dir, db, use)
 }
 
+// openForOnePass opens the store in dir as withReader does, but for a command that reads
+// each block once. A cache of the usual size would only fill with what is not read again.
+func (con *console) openForOnePass(dir string) (*tamis.DB, error) {
+	const memoryBytes = 32 << 20
+	db, err := con.openStore(dir, &tamis.Options{ReadOnly: true, Keyring: con.keyring, MemoryBytes: memoryBytes})
+	return db, advise(dir, err)
+}
+
 func (con *console) readManifest(dir string) (*manifest.Manifest, error) {
 	return con.directory(dir).ReadManifest()
 }
@@ -56,7 +64,7 @@ func advise(dir string, err error) error {
 	switch {
 	case errors.Is(err, tamis.ErrLocked):
 		holder := strings.TrimSuffix(err.Error(), "; a read-only open still works")
-		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, explain, inspect,\ncheck, checkpoint, backup, watch and archive. To wait for the writer, give --wait 10s", holder)
+		return fmt.Errorf("%s\nCommands that only read still work: get, scan, export, stats, du, diff, explain,\ninspect, check, checkpoint, backup, watch and archive.\nTo wait for the writer, give --wait 10s", holder)
 	case errors.Is(err, tamis.ErrFormat):
 		if _, statErr := os.Stat(filepath.Join(dir, storedir.UnfinishedName)); statErr == nil {
 			return fmt.Errorf("%w\nIf the command that was making it has ended, running it again replaces these files", err)
