@@ -18,6 +18,7 @@ import (
 const (
 	statusDone     = 0
 	statusNotFound = 1
+	statusDiffer   = 1
 	statusFailed   = 2
 	statusDamaged  = 3
 )

@@ -22,7 +22,7 @@ var commandGroups = []struct {
 		newPut, newGet, newAdd, newDelete, newScan, newBuckets, newImport, newExport, newWatch,
 	}},
 	{"Seeing inside", []func(*console) *cobra.Command{
-		newStats, newExplain, newInspect,
+		newStats, newDu, newDiff, newExplain, newInspect,
 	}},
 	{"Upkeep", []func(*console) *cobra.Command{
 		newCheck, newRepair, newCompact, newCheckpoint, newBackup, newRestore, newArchive, newSecret,
@@ -45,7 +45,8 @@ Flags may stand anywhere, and -- ends them. Data goes to standard output, and
 all else to standard error. Commands that only read change nothing, and work
 while an application has the store open.
 
-Exit status: 0 done, 1 key not found, 2 any other error, 3 damage found.`,
+Exit status: 0 done, 1 key not found or stores differ, 2 any other error,
+3 damage found.`,
 		Example: `  kvctl put store greeting hello
   kvctl get store greeting`,
 		Version:       version(),

@@ -22,6 +22,8 @@ import (
 // reports is what each command's --json prints.
 var reports = map[string]reflect.Type{
 	"kvctl stats":        reflect.TypeFor[statsReport](),
+	"kvctl du":           reflect.TypeFor[duReport](),
+	"kvctl diff":         reflect.TypeFor[diffReport](),
 	"kvctl explain":      reflect.TypeFor[explainReport](),
 	"kvctl buckets":      reflect.TypeFor[bucketsReport](),
 	"kvctl inspect":      reflect.TypeFor[admin.FileReport](),
