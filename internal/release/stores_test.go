@@ -1,6 +1,7 @@
 package release
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/archive"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/vfs"
 )
@@ -70,14 +72,15 @@ func (h *history) change(n int) {
 	h.put(key(n+12), "put back", time.Time{})
 }
 
-// run leaves a last level, a table in level 0 with several versions of a key, and a log.
-func (h *history) run() {
+// run leaves a last level, a table in level 0 with several versions of a key, and a log. It calls midway after the first flush.
+func (h *history) run(midway func(*tamis.DB) error) {
 	h.put("", "the empty key", time.Time{})
 	h.put("\xff\x00\x80", "\x00\xff", time.Time{})
 	for n := range 3000 {
 		h.put(key(n), fmt.Sprint("value ", n*n), time.Time{})
 	}
 	h.do((*tamis.DB).Flush)
+	h.do(midway)
 	h.put(key(700), "seen by a snapshot", time.Time{})
 	h.do(func(db *tamis.DB) error {
 		snapshot := db.Snapshot()
@@ -89,92 +92,176 @@ func (h *history) run() {
 	h.change(2100)
 }
 
+// runFormat2 adds a bucket in a bucket, with a counter.
+func (h *history) runFormat2(midway func(*tamis.DB) error) {
+	h.run(midway)
+	h.want["\xff\xc1bucket\x01\x05outer\x01\x05inner\x00count"] = stored{value: "\xff\xff\xff\xff\xff\xff\xff\xfe"}
+	h.do(func(db *tamis.DB) error {
+		_, err := db.Bucket("outer").Bucket("inner").Add([]byte("count"), -2)
+		return err
+	})
+}
+
+// format2Sets returns the options of each directory of golden files in format 2.
+func format2Sets(t *testing.T) map[string]tamis.Options {
+	keys, err := tamis.NewKeyring([]byte("a golden key, and so not secret."))
+	require.NoError(t, err)
+	const keep = 16 << 20
+	return map[string]tamis.Options{
+		"plain":     {KeepChangesBytes: keep, Filter: tamis.FilterOptions{PrefixLen: 3}, LargeValueBytes: -1},
+		"packed":    {KeepChangesBytes: keep, Filter: tamis.FilterOptions{PrefixLen: 3, Policy: tamis.FilterRibbon}, Compression: tamis.Zstd},
+		"encrypted": {KeepChangesBytes: keep, Filter: tamis.FilterOptions{PrefixLen: 3}, Keyring: keys},
+	}
+}
+
 func TestWriteGoldenStores(t *testing.T) {
 	if *writeStores == "" {
 		t.Skip("only for a new format: pass -write-stores testdata/vN")
 	}
+	for name, opts := range format2Sets(t) {
+		writeSet(t, filepath.Join(*writeStores, name), &opts)
+	}
+}
+
+func writeSet(t *testing.T, set string, opts *tamis.Options) {
 	dir := t.TempDir()
-	db, err := tamis.Open(dir, &tamis.Options{Filter: tamis.FilterOptions{PrefixLen: 3}, Compression: tamis.Zstd})
+	db, err := tamis.Open(dir, opts)
 	require.NoError(t, err)
-	(&history{t, db, map[string]stored{}}).run()
-	require.NoError(t, os.CopyFS(filepath.Join(*writeStores, "live"), os.DirFS(dir)))
-	backup, err := os.Create(filepath.Join(*writeStores, "backup"))
+	save := func(db *tamis.DB) error {
+		_, err := archive.Save(t.Context(), db, archive.Dir(filepath.Join(set, "archive")))
+		return err
+	}
+	(&history{t, db, map[string]stored{}}).runFormat2(func(db *tamis.DB) error {
+		return errors.Join(db.Compact(t.Context(), tamis.Range{}), save(db))
+	})
+	require.NoError(t, save(db))
+	require.NoError(t, os.CopyFS(filepath.Join(set, "live"), os.DirFS(dir)))
+	backup, err := os.Create(filepath.Join(set, "backup"))
 	require.NoError(t, err)
 	require.NoError(t, db.Backup(t.Context(), backup))
 	require.NoError(t, backup.Close())
 	require.NoError(t, db.Close())
-	require.NoError(t, os.CopyFS(filepath.Join(*writeStores, "closed"), os.DirFS(dir)))
+	require.NoError(t, os.CopyFS(filepath.Join(set, "closed"), os.DirFS(dir)))
 	for _, kind := range []string{"live", "closed"} {
-		require.NoError(t, os.Remove(filepath.Join(*writeStores, kind, "LOCK"))) // it names a process
+		require.NoError(t, os.Remove(filepath.Join(set, kind, "LOCK"))) // it names a process
 	}
 }
 
-func TestStoresOfEachFormatOpenWhole(t *testing.T) {
+func TestStoresOfFormat1OpenWhole(t *testing.T) {
 	h := history{t: t, want: map[string]stored{}}
-	h.run()
-	formats, err := filepath.Glob("testdata/v*")
-	require.NoError(t, err)
-	require.NotEmpty(t, formats)
-	for _, format := range formats {
-		for _, kind := range []string{"closed", "live", "backup"} {
-			t.Run(filepath.Base(format)+"/"+kind, func(t *testing.T) {
-				dir := copyOf(t, filepath.Join(format, kind))
-				for _, readOnly := range []bool{true, false, true} {
-					db, err := tamis.Open(dir, &tamis.Options{ReadOnly: readOnly, MustExist: true})
-					require.NoError(t, err)
-					requireHolds(t, db, h.want)
-					if !readOnly {
-						require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
-					}
-					require.NoError(t, db.Close())
-				}
+	h.run(nil)
+	for _, kind := range []string{"closed", "live", "backup"} {
+		t.Run(kind, func(t *testing.T) { requireOpensWhole(t, filepath.Join("testdata", "v1", kind), nil, h.want) })
+	}
+}
+
+func TestStoresOfFormat2OpenWhole(t *testing.T) {
+	h := history{t: t, want: map[string]stored{}}
+	h.runFormat2(nil)
+	for name, opts := range format2Sets(t) {
+		for _, kind := range []string{"closed", "live", "backup", "archive"} {
+			t.Run(name+"/"+kind, func(t *testing.T) {
+				requireOpensWhole(t, filepath.Join("testdata", "v2", name, kind), opts.Keyring, h.want)
 			})
 		}
 	}
 }
 
-// The test above would pass on stores that had lost what makes them worth keeping.
-func TestGoldenStoresHaveEveryPart(t *testing.T) {
-	for kind, inLog := range map[string]bool{"v1/closed": false, "v1/live": true, "v2/closed": false, "v2/live": true} {
-		db, err := tamis.Open(filepath.Join("testdata", kind), &tamis.Options{ReadOnly: true})
+func requireOpensWhole(t *testing.T, golden string, keys *tamis.Keyring, want map[string]stored) {
+	dir := copyOf(t, golden, keys)
+	for _, readOnly := range []bool{true, false, true} {
+		db, err := tamis.Open(dir, &tamis.Options{ReadOnly: readOnly, MustExist: true, Keyring: keys})
 		require.NoError(t, err)
-		trace, err := db.Explain([]byte(key(2100)))
-		require.NoError(t, err)
-		require.Equal(t, inLog, trace.Steps[len(trace.Steps)-1].Level < 0, kind)
-
-		it := db.Iter(tamis.Prefix([]byte("0a/"))) // within the bounds of the first table
-		require.False(t, it.First())
-		require.NoError(t, it.Close())
-		s := db.Stats()
-		require.Positive(t, s.PrefixSkips, kind)
-		require.Positive(t, s.RangeDeletes, kind)
-		require.Positive(t, s.Levels[0].Tables, kind)
-		require.Equal(t, strings.HasPrefix(kind, "v2"), s.Blobs.Files > 0, kind)
-		require.Positive(t, s.Levels[len(s.Levels)-1].Tables, kind)
+		requireHolds(t, db, want)
+		if !readOnly {
+			require.NoError(t, db.Compact(t.Context(), tamis.Range{}))
+		}
 		require.NoError(t, db.Close())
 	}
 }
 
-func TestLiveStoreOfFormat2HasItsTablesInEdits(t *testing.T) {
-	dir := storedir.Dir{FS: vfs.OS(), Path: filepath.Join("testdata", "v2", "live")}
-	snapshot, err := dir.ReadSnapshot(storedir.ManifestName)
-	require.NoError(t, err)
-	require.Empty(t, snapshot.Tables())
-	edited, err := dir.ReadManifest()
-	require.NoError(t, err)
-	require.Len(t, edited.Tables(), 2)
+func TestHistoryOfFormat2GivesEveryChange(t *testing.T) {
+	h := history{t: t, want: map[string]stored{}}
+	h.runFormat2(nil)
+	for name, opts := range format2Sets(t) {
+		db, err := tamis.Open(copyOf(t, filepath.Join("testdata", "v2", name, "live"), nil), &opts)
+		require.NoError(t, err)
+		snapshot := db.Snapshot()
+		replica, err := tamis.Open("replica", &tamis.Options{FS: vfs.NewMem()})
+		require.NoError(t, err)
+		for change, err := range db.Changes(t.Context(), tamis.Range{}, tamis.Position{}) {
+			require.NoError(t, err)
+			require.NoError(t, replica.Apply(change.Batch))
+			if change.Position == snapshot.Position() {
+				break
+			}
+		}
+		require.NoError(t, replica.Flush())
+		requireHolds(t, replica, h.want)
+		require.NoError(t, errors.Join(snapshot.Close(), replica.Close(), db.Close()))
+	}
 }
 
-func copyOf(t *testing.T, golden string) string {
-	dir := t.TempDir()
-	if filepath.Base(golden) != "backup" {
-		require.NoError(t, os.CopyFS(dir, os.DirFS(golden)))
-		return dir
+// The tests above would pass on stores that had lost what makes them worth keeping.
+func TestGoldenStoresHaveEveryPart(t *testing.T) {
+	sets := map[string]tamis.Options{"v1": {}}
+	for name, opts := range format2Sets(t) {
+		sets["v2/"+name] = opts
 	}
-	backup, err := os.Open(golden)
+	for set, opts := range sets {
+		for kind, inLog := range map[string]bool{set + "/closed": false, set + "/live": true} {
+			db, err := tamis.Open(filepath.Join("testdata", kind), &tamis.Options{ReadOnly: true, Keyring: opts.Keyring})
+			require.NoError(t, err)
+			trace, err := db.Explain([]byte(key(2100)))
+			require.NoError(t, err)
+			require.Equal(t, inLog, trace.Steps[len(trace.Steps)-1].Level < 0, kind)
+
+			it := db.Iter(tamis.Prefix([]byte("0a/"))) // within the bounds of the first table
+			require.False(t, it.First())
+			require.NoError(t, it.Close())
+			s := db.Stats()
+			require.Positive(t, s.PrefixSkips, kind)
+			require.Positive(t, s.RangeDeletes, kind)
+			require.Positive(t, s.Levels[0].Tables, kind)
+			require.Equal(t, set != "v1" && opts.LargeValueBytes == 0, s.Blobs.Files > 0, kind)
+			require.Equal(t, opts.Keyring != nil, s.Encryption.Encrypted, kind)
+			require.Positive(t, s.Levels[len(s.Levels)-1].Tables, kind)
+			require.NoError(t, db.Close())
+		}
+	}
+}
+
+func TestGoldenFilesOfFormat2HaveWhatItAdds(t *testing.T) {
+	set := filepath.Join("testdata", "v2", "packed")
+	dir := storedir.Dir{FS: vfs.OS(), Path: filepath.Join(set, "live")}
+	snapshot, err := dir.ReadSnapshot(storedir.ManifestName)
 	require.NoError(t, err)
-	defer backup.Close()
-	require.NoError(t, tamis.Restore(t.Context(), backup, dir, nil))
+	require.Empty(t, snapshot.Tables(), "they are in the edits")
+	edited, err := dir.ReadManifest()
+	require.NoError(t, err)
+	tables := edited.Tables()
+	require.Len(t, tables, 2)
+	require.True(t, tables[1].Zstd && tables[1].Filter.IsRibbon())
+
+	points, err := archive.Points(t.Context(), archive.Dir(filepath.Join(set, "archive")))
+	require.NoError(t, err)
+	require.Len(t, points, 2)
+	require.False(t, points[1].Full)
+}
+
+func copyOf(t *testing.T, golden string, keys *tamis.Keyring) string {
+	dir, opts := t.TempDir(), &tamis.Options{Keyring: keys}
+	switch filepath.Base(golden) {
+	case "archive":
+		require.NoError(t, archive.Restore(t.Context(), archive.Dir(golden), time.Time{}, dir, opts))
+	case "backup":
+		backup, err := os.Open(golden)
+		require.NoError(t, err)
+		defer backup.Close()
+		require.NoError(t, tamis.Restore(t.Context(), backup, dir, opts))
+	default:
+		require.NoError(t, os.CopyFS(dir, os.DirFS(golden)))
+	}
 	return dir
 }
 
