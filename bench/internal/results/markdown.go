@@ -9,12 +9,15 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-const noFigure = "-"
+const (
+	noFigure = "-"
+	ditto = "″" // the same measurement as in the line above
+)
 
 // Markdown returns a table of medians for each section, with the method.
 func (r *Run) Markdown() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\n\nLess is better. A ratio is the peer's figure over that of Tamis: above 1, Tamis wins.\n", r.Method)
+	fmt.Fprintf(&out, "%s\n\nLess is better. A ratio is the peer's figure over that of Tamis: above 1, Tamis wins. A ″ stands for the figure above it.\n", r.Method)
 	peers := slices.DeleteFunc(slices.Clone(r.Engines), func(e Engine) bool { return e.Role == Ours })
 	section := ""
 	for _, row := range r.Rows {
@@ -68,6 +71,14 @@ func (r *Run) lines(row Row, peers []Engine) [][]string {
 	}
 	if lines == nil {
 		lines = append(lines, r.line(row, Engine{}, peers))
+	}
+	const firstPeer = 3
+	for i := len(lines) - 1; i > 0; i-- {
+		for column := firstPeer; column < firstPeer+len(peers); column++ {
+			if cell := lines[i][column]; cell != noFigure && cell == lines[i-1][column] {
+				lines[i][column] = ditto
+			}
+		}
 	}
 	return lines
 }

@@ -42,7 +42,7 @@ func TestTablesCompareLikeWithLike(t *testing.T) {
 
 	tables := r.Markdown()
 	assert.Contains(t, tables, "| Fill, `Buffered` | ns | 100 | 300 | 1,000 | 2,000 | 3.00 | - |\n")
-	assert.Contains(t, tables, "| Fill, `Written` | ns | 200 | - | 1,000 | 2,000 | 5.00 | 10.00 |\n")
+	assert.Contains(t, tables, "| Fill, `Written` | ns | 200 | - | ″ | ″ | 5.00 | 10.00 |\n")
 	assert.Contains(t, tables, "| Reads | calls | 0.01 | 0.03 | 0 (mapped) | - | 3.00 | - |\n")
 	assert.Contains(t, tables, "| Once, `Written` | ns | 10 | 20 (`Buffered`) | 40 | - | 4.00 | - |\n")
 	assert.Contains(t, tables, "Fill over reads: 10000.00\n")
