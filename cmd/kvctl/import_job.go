@@ -63,6 +63,7 @@ func (j *importJob) run(ctx context.Context, dir string, in *input) error {
 		}
 	}
 	j.bar.stop()
+	j.summarize()
 	for _, note := range j.notes {
 		j.con.warnf("%s", note)
 	}
@@ -76,6 +77,20 @@ func (j *importJob) run(ctx context.Context, dir string, in *input) error {
 	}
 	j.con.notef("Stored %s in %s.%s", counted(j.stored, "row"), since(start), j.details())
 	return nil
+}
+
+// summarize notes what may have gone wrong with the file as a whole.
+func (j *importJob) summarize() {
+	if j.reader == nil {
+		return
+	}
+	j.reader.Summarize()
+	switch {
+	case j.skipped > 0 && j.skipped >= j.stored:
+		j.opts.Note("half of the rows or more are left out, so the file may be misread as a whole. Check --format, and for a table --delimiter, --quotes, --comment, --pad and --columns")
+	case errors.Is(j.readErr, io.EOF) && j.reader.Line() == 0 && len(j.notes) == 0:
+		j.opts.Note("it is empty; did the program that wrote it fail?")
+	}
 }
 
 // advance reads the next row to store.

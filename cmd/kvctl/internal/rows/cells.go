@@ -21,6 +21,9 @@ const (
 
 var errOpenQuote = errors.New("a cell starts with a quote, but does not end with one. If quotes are plain text in this file, give --quotes none")
 
+// sampleBytes is more than a message shows of a line.
+const sampleBytes = 256
+
 // cellReader splits a table's records into cells.
 type cellReader struct {
 	lines     *lineReader
@@ -38,6 +41,8 @@ type cellReader struct {
 	inQuotes bool
 	notText  error
 	unread   []byte
+	// firstLine is the start of the record's text if that has a quote, and else empty.
+	firstLine []byte
 }
 
 func newCellReader(lines *lineReader, delimiter rune, opts *Options) *cellReader {
@@ -106,8 +111,13 @@ func (c *cellReader) Read(p []byte) (int, error) {
 			if c.start = c.lines.number; !c.lines.binary {
 				line = bytes.TrimPrefix(line, []byte(byteOrderMark))
 			}
-			if len(bytes.TrimRight(line, "\r\n")) == 0 {
+			text := bytes.TrimRight(line, "\r\n")
+			if len(text) == 0 || c.lines.passComment(text) {
 				continue
+			}
+			c.firstLine = c.firstLine[:0]
+			if holds(text, '"') {
+				c.firstLine = append(c.firstLine, text[:min(len(text), sampleBytes)]...)
 			}
 		}
 		if c.size += int64(len(line)); c.size > c.lines.limit(nil) {

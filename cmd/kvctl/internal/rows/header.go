@@ -44,7 +44,7 @@ func findHeader(lines *lineReader, opts *Options) (header, error) {
 			if width = filled(cells); width > filled(widest.names) {
 				widest = h
 			}
-			if len(matches(cells, key)) > 0 && width > filled(found.names) {
+			if len(missingParts(cells, key)) == 0 && width > filled(found.names) {
 				found = h
 			}
 		}
@@ -76,14 +76,29 @@ func noHeader(lines *lineReader, opts *Options, likeliest []string) error {
 	if err != nil && (likeliest == nil || !IsBadRow(err) || errors.Is(err, errNUL) || errors.Is(err, errEncoding)) {
 		return cmp.Or(err, io.EOF)
 	}
-	problem := fmt.Sprintf("no column is named %q", opts.Key)
-	if opts.Key == "" {
-		problem = "name the key's column with --key"
-	}
-	if len(matches(likeliest, cmp.Or(opts.Key, "key"))) > 0 || lines.number == 0 {
+	var problem string
+	switch missing := missingParts(likeliest, cmp.Or(opts.Key, "key")); {
+	case len(missing) == 0 || lines.number == 0:
 		problem = "the header cannot be told from the rows around it"
+	case opts.Key == "":
+		problem = "name the key's column with --key"
+	default:
+		problem = "no column is named " + listNames(missing)
 	}
-	return fmt.Errorf("%s; the columns seem to be %s\nIf that is not the header, see --skip, --no-header and --delimiter", problem, listNames(likeliest))
+	return fmt.Errorf("%s; the columns seem to be %s\nIf that is not the header, see --skip, --comment, --no-header and --delimiter", problem, listNames(likeliest))
+}
+
+// keyNames returns the columns that a --key names. One whose name is the whole text wins.
+func keyNames(names []string, key string) []string {
+	if len(matches(names, key)) > 0 {
+		return []string{key}
+	}
+	return keyParts(key)
+}
+
+// missingParts returns those of the key's columns that are not among names.
+func missingParts(names []string, key string) []string {
+	return slices.DeleteFunc(keyNames(names, key), func(part string) bool { return len(matches(names, part)) > 0 })
 }
 
 // matches returns the places of name among names: the exact ones, or else

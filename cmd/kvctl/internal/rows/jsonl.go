@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -72,68 +70,123 @@ func mayNeedEscapes(text string) bool {
 	return false
 }
 
-// jsonParser reads JSON Lines.
+// jsonParser reads JSON Lines, arrays of objects, and indented objects.
 type jsonParser struct {
 	lines  *lineReader
+	stream *jsonStream // nil for JSON Lines
 	opts   *Options
-	fields map[string]json.RawMessage
+	fields object
+
+	key      string
+	keyParts []string
+	parts    [][]byte // of the row's key
+	joiner   keyJoiner
+	expiring doubt
+}
+
+func newJSONParser(lines *lineReader, opts *Options) (parser, error) {
+	for opts.Comment != "" && bytes.HasPrefix(lines.head(), lines.comment) { // they would hide the start of a document
+		if err := lines.skip(1); err != nil {
+			return nil, err
+		}
+	}
+	key := cmp.Or(opts.Key, keyField)
+	p := &jsonParser{lines: lines, opts: opts, key: key, keyParts: keyParts(key), joiner: newKeyJoiner(opts)}
+	if opts.Array != "" || documentStart.Match(lines.head()) {
+		p.stream = newJSONStream(lines, opts.Array)
+	}
+	return p, nil
 }
 
 func (p *jsonParser) next() (Row, int64, error) {
-	line, err := p.lines.nextText()
+	text, line, err := p.nextValue()
 	if err != nil {
 		return Row{}, 0, err
 	}
-	row, err := p.parse(bytes.TrimSpace(line))
+	row, err := p.parse(text, line)
 	if err != nil {
-		err = &BadRow{p.lines.number, err}
+		return Row{}, 0, rowError(line, err)
 	}
-	return row, p.lines.number, err
+	return row, line, nil
 }
 
-func (p *jsonParser) parse(line []byte) (row Row, err error) {
-	const shape = "each line must be one whole JSON object. For an array or indented JSON, jq -c makes it so"
-	if !bytes.HasPrefix(line, []byte("{")) {
-		return row, errors.New(shape)
+func (p *jsonParser) nextValue() ([]byte, int64, error) {
+	if p.stream != nil {
+		return p.stream.next()
 	}
-	clear(p.fields)
-	if err := json.Unmarshal(line, &p.fields); err != nil {
-		return row, fmt.Errorf("%w; %s", err, shape)
+	text, err := p.lines.nextText()
+	return bytes.TrimSpace(text), p.lines.number, err
+}
+
+func (p *jsonParser) summarize() {
+	p.expiring.report(p.opts, `the field "expires" is not made the key's expiry`, "To keep the expiries of an export, give neither --key nor --value")
+	p.joiner.summarize()
+}
+
+func (p *jsonParser) parse(text []byte, line int64) (row Row, err error) {
+	if err := p.readFields(text); err != nil {
+		return row, err
 	}
 	if p.opts.Key == "" && p.opts.Value == "" {
 		return p.exported()
 	}
-	key, err := p.field(cmp.Or(p.opts.Key, keyField))
+	row.Key, err = p.joinKey(line)
 	if err != nil {
 		return row, err
 	}
-	if strings.IndexByte("n{[", key[0]) >= 0 || string(key) == `""` {
-		return row, fmt.Errorf("the key's field is %.20s; it must be text or a number", key)
+	if p.key == keyField && !p.opts.KeysOnly && p.opts.Value != expiryField && p.fields[expiryField] != nil {
+		p.expiring.addBytes(line, row.Key)
 	}
-	if row.Key, err = p.bytesOf(key); err != nil || p.opts.Value == "" {
-		row.Value = line
+	if p.opts.Value == "" {
+		row.Value = text
+		return row, nil
+	}
+	value, err := p.fields.field(p.opts.Value)
+	if err != nil {
 		return row, err
 	}
-	value, err := p.field(p.opts.Value)
-	if err == nil {
-		row.Value, err = p.bytesOf(value)
-	}
+	row.Value, err = p.bytesOf(value)
 	return row, err
 }
 
-func (p *jsonParser) field(name string) (json.RawMessage, error) {
-	if raw, ok := p.fields[name]; ok {
-		return raw, nil
+func (p *jsonParser) readFields(text []byte) error {
+	const shape = "each line must be one whole JSON object, unless the file is an array of objects"
+	isObject := bytes.HasPrefix(text, []byte("{"))
+	switch {
+	case !isObject && p.stream != nil:
+		return fmt.Errorf("a row must be a JSON object, not %.40q", text)
+	case !isObject:
+		return errors.New(shape + ". To pass over other lines, see --comment and --skip")
 	}
-	names := p.names()
-	i, err := find(names, name, "field")
-	if err != nil {
-		return nil, err
+	clear(p.fields)
+	if err := json.Unmarshal(text, &p.fields); err != nil {
+		return cmp.Or(notANumber(text, err), fmt.Errorf("%w; %s", err, shape))
 	}
-	return p.fields[names[i]], nil
+	return nil
 }
 
-func (p *jsonParser) names() []string { return slices.Sorted(maps.Keys(p.fields)) }
+func (p *jsonParser) joinKey(line int64) ([]byte, error) {
+	names := p.keyParts
+	if len(names) > 1 {
+		names = keyNames(p.fields.names(), p.key)
+	}
+	p.parts = p.parts[:0]
+	for _, name := range names {
+		raw, err := p.fields.field(name)
+		if err != nil {
+			return nil, p.fields.withArrayAdvice(err)
+		}
+		if strings.IndexByte("n{[", raw[0]) >= 0 || string(raw) == `""` {
+			return nil, fmt.Errorf("the key's field, %q, is %.20s; it must be text or a number", name, raw)
+		}
+		part, err := p.bytesOf(raw)
+		if err != nil {
+			return nil, err
+		}
+		p.parts = append(p.parts, part)
+	}
+	return p.joiner.join(p.parts, line)
+}
 
 // exported reads a row that appendJSONRow might have written.
 func (p *jsonParser) exported() (row Row, err error) {
@@ -162,7 +215,8 @@ func (p *jsonParser) exported() (row Row, err error) {
 		}
 	}
 	if keys != 1 || values != 1 || others > 0 {
-		return row, fmt.Errorf(`name the key's field with --key; the fields are %s, where an export has "key" and "value"`, listNames(p.names()))
+		err = fmt.Errorf(`name the key's field with --key; the fields are %s, where an export has "key" and "value"`, listNames(p.fields.names()))
+		return row, p.fields.withArrayAdvice(err)
 	}
 	if string(p.fields[keyField]) == "null" || string(p.fields[keyField+base64Suffix]) == "null" {
 		return row, errors.New("the key is null")
@@ -175,15 +229,12 @@ func (p *jsonParser) bytesOf(raw json.RawMessage) ([]byte, error) {
 	if raw[0] != '"' {
 		return raw, nil
 	}
-	text := string(raw[1 : len(raw)-1])
-	if bytes.IndexByte(raw, '\\') >= 0 {
-		if err := json.Unmarshal(raw, &text); err != nil {
-			return nil, err
-		}
-		// Package json puts U+FFFD in the place of what it cannot decode.
-		if got := strings.Count(text, "\ufffd"); got > 0 && got > bytes.Count(raw, []byte("\ufffd"))+bytes.Count(bytes.ToLower(raw), []byte(`\ufffd`)) {
-			return nil, errors.New("a string holds half of a surrogate pair, or other bytes that are not text")
-		}
+	if p.opts.Decode == nil && !holds(raw, '\\') {
+		return raw[1 : len(raw)-1], nil
+	}
+	text, err := stringOf(raw)
+	if err != nil {
+		return nil, err
 	}
 	return p.opts.decode(nil, text)
 }

@@ -20,10 +20,11 @@ func appendLDBRow(dst []byte, row Row) []byte {
 
 // ldbParser reads one dump, or several that are joined.
 type ldbParser struct {
-	lines   *lineReader
-	opts    *Options
-	pending int64 // rows since the last trailer
-	row     Row
+	lines      *lineReader
+	opts       *Options
+	pending    int64 // rows since the last trailer
+	row        Row
+	hasTrailer bool
 }
 
 func (p *ldbParser) next() (Row, int64, error) {
@@ -31,6 +32,9 @@ func (p *ldbParser) next() (Row, int64, error) {
 		line, err := p.lines.nextText()
 		if errors.Is(err, io.EOF) && p.pending > 0 {
 			p.opts.Note("the dump does not end with %q, so it may be cut short, even inside its last value", ldbTrailer+"N")
+		}
+		if errors.Is(err, io.EOF) && p.pending == 0 && !p.hasTrailer {
+			p.opts.Note("the dump is empty or cut short: even that of an empty store has %q. Did ldb fail?", ldbTrailer+"0")
 		}
 		if err != nil {
 			return Row{}, 0, err
@@ -45,9 +49,12 @@ func (p *ldbParser) next() (Row, int64, error) {
 		if string(count) != strconv.FormatInt(p.pending, 10) {
 			p.opts.Note("line %d says that the dump has %.20s keys, but it has %d", p.lines.number, count, p.pending)
 		}
-		p.pending = 0
+		p.pending, p.hasTrailer = 0, true
 	}
 }
+
+// summarize has nothing to add, since next notes each cut where it finds it.
+func (p *ldbParser) summarize() {}
 
 func (p *ldbParser) parse(line []byte) error {
 	key, value, found := bytes.Cut(line, []byte(ldbArrow+"0x"))

@@ -36,10 +36,14 @@ type lineReader struct {
 	// converted says that the file is not in UTF-8. Its decoder then puts U+FFFD for bytes that it cannot read.
 	converted bool
 	ahead     []byte // whole lines that come before in
+
+	comment []byte
+	records int64 // lines that start one
+	hashed  doubt // those of them that start with #
 }
 
 func newLineReader(r io.Reader, opts *Options) (*lineReader, error) {
-	l := &lineReader{limit: opts.lineLimit, binary: opts.Encoding == Binary}
+	l := &lineReader{limit: opts.lineLimit, binary: opts.Encoding == Binary, comment: []byte(opts.Comment)}
 	l.in = bufio.NewReaderSize(r, bufferBytes)
 	// Here and below, the source repeats an error that Peek swallows.
 	switch magic, _ := l.in.Peek(4); {
@@ -233,7 +237,7 @@ func (l *lineReader) gather(part []byte, limit int64, more func(piece []byte) bo
 
 var errTooLong = fmt.Errorf("too long: the limit is %d KiB for a key and %d MiB for a value", batch.MaxKeyBytes>>10, batch.MaxValueBytes>>20)
 
-// nextText returns the next line that is not blank, without its line break.
+// nextText returns the next line that is neither blank nor a comment, without its line break.
 func (l *lineReader) nextText() ([]byte, error) {
 	for {
 		line, err := l.next()
@@ -243,13 +247,26 @@ func (l *lineReader) nextText() ([]byte, error) {
 		if line = bytes.TrimSuffix(line, []byte("\n")); !l.binary {
 			line = bytes.TrimPrefix(bytes.TrimRight(line, "\r"), []byte(byteOrderMark))
 		}
+		if len(line) == 0 || !l.binary && isBlank(string(line)) || l.passComment(line) {
+			continue
+		}
 		if err := l.checkText(line); err != nil {
 			return nil, &BadRow{l.number, err}
 		}
-		if l.binary && len(line) > 0 || !isBlank(string(line)) {
-			return line, nil
-		}
+		return line, nil
 	}
+}
+
+// passComment reports whether a line that would start a record is a comment, and counts it if not. The line is not empty.
+func (l *lineReader) passComment(line []byte) bool {
+	if len(l.comment) > 0 {
+		return bytes.HasPrefix(line, l.comment)
+	}
+	l.records++
+	if line[0] == '#' {
+		l.hashed.addBytes(l.number, bytes.TrimRight(line, "\r\n"))
+	}
+	return false
 }
 
 // byteOrderMark also starts lines inside a file, where files were joined.

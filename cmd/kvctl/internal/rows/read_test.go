@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -36,6 +37,9 @@ func readAll(r io.Reader, opts Options) (got result) {
 		} else if IsBadRow(err) {
 			got.bad, err = append(got.bad, err.Error()), nil
 		}
+	}
+	if reader != nil {
+		reader.Summarize()
 	}
 	if !errors.Is(err, io.EOF) {
 		got.err = err
@@ -105,7 +109,7 @@ func TestEveryFormatReadsAlikeHoweverItIsSaved(t *testing.T) {
 		{Options{Format: TSV, Key: "id", Value: "full name"}, strings.ReplaceAll(people, ",", "\t"), peopleRows},
 		{Options{Format: JSONL, Key: "id", Value: "v"}, `{"id":"007","v":"Zoë"}` + "\n" + `{"ID":12345678901234567890,"v":1.50}` + "\n", []string{"007=Zoë", "12345678901234567890=1.50"}},
 		{Options{Format: JSONL, Key: "id"}, `{"id":1, "v":1.50}` + "\n" + `{"id":2}` + "\n", []string{`1={"id":1, "v":1.50}`, `2={"id":2}`}},
-		{Options{Format: Lines}, "007\n Zoë, \"x\" \n", []string{"007=", ` Zoë, "x" =`}},
+		{Options{Format: Lines}, "007\nZoë, \"x\"\n", []string{"007=", `Zoë, "x"=`}},
 		{Options{Format: LDB}, "0x00ff ==> 0x\n0x ==> 0x0A\nKeys in range: 2\n", []string{"\x00\xff=", "=\n"}},
 	} {
 		for name, save := range savings {
@@ -171,7 +175,7 @@ func TestWholeRowsAreJSONOfText(t *testing.T) {
 }
 
 func TestABadRowNamesItsLineAndSpoilsNoOther(t *testing.T) {
-	table, object := Options{Format: CSV, Key: "k", Value: "v"}, Options{Format: JSONL, Key: "k", Value: "v"}
+	table, object := Options{Format: CSV, Key: "k", Value: "v", ShortRows: RefuseShort}, Options{Format: JSONL, Key: "k", Value: "v"}
 	for _, tc := range []struct {
 		opts       Options
 		row, cause string
@@ -260,10 +264,10 @@ func TestACutDumpIsNoted(t *testing.T) {
 func TestLongRowsKeepTheirBytesAndLineNumbers(t *testing.T) {
 	const lines = bufferBytes
 	long, tall := strings.Repeat("x", 3*bufferBytes), strings.Repeat("y\"\n", lines)
-	got := read("key,value\na,"+long+"\nb,\""+strings.ReplaceAll(tall, `"`, `""`)+"\"\nbad\n", Options{Format: CSV})
+	got := read("key,value\na,"+long+"\nb,\""+strings.ReplaceAll(tall, `"`, `""`)+"\"\nbad\n", Options{Format: CSV, ShortRows: RefuseShort})
 	require.NoError(t, got.err)
 	require.True(t, assert.ObjectsAreEqual([]string{"a=" + long, "b=" + tall}, got.rows))
-	require.Equal(t, []string{fmt.Sprintf("line %d: the row ends after 1 of 2 columns", lines+4)}, got.bad)
+	require.Equal(t, []string{fmt.Sprintf("line %d: the row ends after 1 of 2 columns; to take the rest as empty, give --pad", lines+4)}, got.bad)
 }
 
 // endless repeats its text for ever.
@@ -298,8 +302,9 @@ func TestARowPastTheLimitIsNeverInMemory(t *testing.T) {
 }
 
 func FuzzReader(f *testing.F) {
-	for i, text := range []string{people, utf16LE(people), zipped(people), `{"key":"a","value_base64":"/w=="}`, "0x61 ==> 0x62\n"} {
+	for i, text := range []string{people, utf16LE(people), zipped(people), `{"key":"a","value_base64":"/w=="}`, "0x61 ==> 0x62\n", `[{"id":1},{"id":NaN}]`} {
 		f.Add(text, uint8(i))
+		f.Add(text, uint8(slices.Index(Formats, JSONL)))
 		f.Add(text, uint8(len(Formats)*i))
 	}
 	f.Fuzz(func(t *testing.T, text string, choice uint8) {

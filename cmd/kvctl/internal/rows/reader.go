@@ -12,12 +12,21 @@ type Options struct {
 	Format Format
 	// Key and Value name columns or fields. With neither, the file must be as an
 	// Encoder writes it, or have a column named "key". With no Value, a row's
-	// value is the whole row as JSON.
+	// value is the whole row as JSON. A name that none has may be a path to a
+	// nested field, as in user.id, and Key may list several with commas.
 	Key, Value string
+	// KeySeparator joins the parts of a key. Only nil means DefaultSeparator.
+	KeySeparator []byte
+	// KeysOnly says that no value is needed.
+	KeysOnly bool
 	// Encoding is a name from the WHATWG's list, or Binary. A byte-order mark overrides the former.
 	Encoding string
 	// Skip is the number of lines to pass over first.
 	Skip int
+	// Comment starts the lines to pass over.
+	Comment string
+	// Trim says that spaces around a cell, or a line of Lines, are not data.
+	Trim bool
 	// Decode, if set, turns the text of a key or value into its bytes.
 	Decode func(text string) ([]byte, error)
 	// KeyPrefix goes before each key.
@@ -25,24 +34,32 @@ type Options struct {
 	// Note hears what was made of the file, where the user may want to know.
 	Note func(format string, args ...any)
 
+	// SurelyLines says that the user chose Lines, and need not hear that the file looks like something else.
+	SurelyLines bool
+	// Array names the field of a JSON document that holds the rows.
+	Array string
+
 	// For CSV and TSV only.
-	Delimiter rune // 0: the usual one that sets the key's column apart in the header
-	NoHeader  bool // the columns are named 1, 2, ...
-	Trim      bool // spaces around a cell are not data
-	Quotes    Quotes
+	Delimiter rune     // 0: the usual one that sets the key's column apart in the header
+	NoHeader  bool     // the columns are named 1, 2, ...
+	Columns   []string // with NoHeader, their names instead
+	Quotes    Quotes   // "": StandardQuotes, with a note where they may be plain text
+	ShortRows ShortRows
 }
 
 // parser is one format's way to read.
 type parser interface {
 	// next returns a row and the line that it starts on.
 	next() (row Row, line int64, err error)
+	// summarize notes the doubts about the rows so far.
+	summarize()
 }
 
 // Reader reads the rows of one file.
 type Reader struct {
 	parser parser
 	lines  *lineReader
-	note   func(format string, args ...any)
+	opts   *Options
 	// mayHaveLost says that the user is still to hear of a character that stands for unreadable bytes.
 	mayHaveLost bool
 
@@ -59,18 +76,21 @@ func NewReader(r io.Reader, opts Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{lines: lines, note: opts.Note, mayHaveLost: lines.converted, key: bytes.Clone(opts.KeyPrefix), keyPrefixBytes: len(opts.KeyPrefix)}
+	reader := &Reader{lines: lines, opts: &opts, mayHaveLost: lines.converted, key: bytes.Clone(opts.KeyPrefix), keyPrefixBytes: len(opts.KeyPrefix)}
 	switch opts.Format {
 	case CSV, TSV:
 		reader.parser, err = newTableParser(lines, &opts)
 	case JSONL:
-		reader.parser = &jsonParser{lines: lines, opts: &opts}
+		reader.parser, err = newJSONParser(lines, &opts)
 	case Lines:
-		reader.parser = &keyParser{lines, &opts}
+		reader.parser = &keyParser{lines: lines, opts: &opts}
 	case LDB:
 		reader.parser = &ldbParser{lines: lines, opts: &opts}
 	}
-	return reader, err
+	if err != nil {
+		return nil, err
+	}
+	return reader, nil
 }
 
 // Next returns the next row, which is valid until the next call, or io.EOF.
@@ -90,9 +110,18 @@ func (r *Reader) Next() (Row, error) {
 	}
 	if lost := []byte("\ufffd"); r.mayHaveLost && (bytes.Contains(row.Key, lost) || bytes.Contains(row.Value, lost)) {
 		r.mayHaveLost = false
-		r.note("line %d has U+FFFD, which may stand for bytes that are not of the file's encoding; see --encoding", line)
+		r.opts.Note("line %d has U+FFFD, which may stand for bytes that are not of the file's encoding; see --encoding", line)
 	}
 	return row, nil
+}
+
+// Summarize notes what may have been misread. Call it once, when the reading has ended for any reason.
+func (r *Reader) Summarize() {
+	// Where every line starts with #, as in a list of colours, none is a comment.
+	if hashed := r.lines.hashed; hashed.count > 0 && (hashed.count < r.lines.records || hashed.count == 1) {
+		hashed.report(r.opts, "what looks like a comment is taken for a row", "To pass over such lines, give --comment '#'")
+	}
+	r.parser.summarize()
 }
 
 // Line returns the number of the last line of the last row.
@@ -104,20 +133,4 @@ func (o *Options) decode(dst []byte, text string) ([]byte, error) {
 		return append(dst, text...), nil
 	}
 	return o.Decode(text)
-}
-
-// keyParser reads the format Lines.
-type keyParser struct {
-	lines *lineReader
-	opts  *Options
-}
-
-func (p *keyParser) next() (Row, int64, error) {
-	key, err := p.lines.nextText()
-	if err == nil && p.opts.Decode != nil {
-		if key, err = p.opts.Decode(string(key)); err != nil {
-			err = &BadRow{p.lines.number, err}
-		}
-	}
-	return Row{Key: key}, p.lines.number, err
 }
