@@ -32,6 +32,7 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 	choiceFlag(cmd, &format, "format", "what to write", rows.Formats...)
 	bounds := rangeFlags(cmd)
 	safeCells := cmd.Flags().Bool("safe-cells", false, "put ' before each cell that a spreadsheet would run as a formula")
+	force := cmd.Flags().Bool("force", false, "overwrite FILE even if it is a backup, or another of Tamis's own files")
 	names, n := bucketFlag(cmd), notationFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, file := args[0], append(args, pipeName)[1]
@@ -44,6 +45,11 @@ name ends in .gz. The format is that of FILE's extension, or else jsonl.
 		err := cmp.Or(bucketErr, rangeErr, refuseInside(dir, file))
 		if err != nil {
 			return err
+		}
+		if !*force && !con.isStdout(file) {
+			if err := refuseOwnFile(file); err != nil {
+				return err
+			}
 		}
 		job := exportJob{encoder: rows.NewEncoder(format, *safeCells), keys: r, toTerminal: con.isStdout(file) && con.outTerminal}
 		if format != rows.LDB {
