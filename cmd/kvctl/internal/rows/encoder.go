@@ -21,6 +21,7 @@ type Encoder struct {
 
 	format    Format
 	safeCells bool
+	whole     *Columns // nil: the rows are keys and values
 	out       bytes.Buffer
 	csv       *csv.Writer
 }
@@ -38,6 +39,9 @@ func (e *Encoder) Header() []byte {
 	if !e.format.IsTable() {
 		return nil
 	}
+	if e.whole != nil {
+		return e.wholeHeader()
+	}
 	return e.record(keyField, valueField)
 }
 
@@ -52,8 +56,15 @@ func (e *Encoder) Trailer() []byte {
 // Encode returns a row's text.
 func (e *Encoder) Encode(row Row) ([]byte, error) {
 	e.Rows++
-	if !row.Expiry.IsZero() && e.format != JSONL {
+	if !row.Expiry.IsZero() && (e.format != JSONL || e.whole != nil) {
 		e.LostExpiries++
+	}
+	if e.whole != nil {
+		text, err := e.encodeWhole(row)
+		if err != nil {
+			return nil, notWhole(row.Key, err)
+		}
+		return text, nil
 	}
 	e.out.Reset()
 	switch e.format {
@@ -84,9 +95,9 @@ func (e *Encoder) judge(key, value []byte) {
 	}
 }
 
-func (e *Encoder) record(key, value string) []byte {
+func (e *Encoder) record(cells ...string) []byte {
 	e.out.Reset()
-	_ = e.csv.Write([]string{key, value}) // a bytes.Buffer never fails
+	_ = e.csv.Write(cells) // a bytes.Buffer never fails
 	e.csv.Flush()
 	return e.out.Bytes()
 }
