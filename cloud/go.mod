@@ -8,7 +8,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.114.3
 	github.com/spf13/cobra v1.8.0
 	github.com/stretchr/testify v1.12.1
-	github.com/tamisdb/tamis v0.0.0-20261230084228-3336e3713760
+	github.com/tamisdb/tamis v0.0.0-20261230091250-fb470e58bd69
 	gocloud.dev v0.49.0
 	google.golang.org/api v0.308.0
 )
@@ -101,6 +101,3 @@ require (
 	google.golang.org/grpc v1.84.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
-
-// Importers ignore this line, so the version required above must exist: see CONTRIBUTING.md.
-replace github.com/tamisdb/tamis => ../
