@@ -1,5 +1,5 @@
 # The modules beside the root, which keep their dependencies out of it.
-MODULES := contrib cloud examples/cluster bench
+MODULES := contrib cloud kvmigrate examples/cluster bench
 GOLANGCI_LINT ?= golangci-lint
 # ROCKSDB, if set, is a directory with RocksDB's include/ and lib/. It adds RocksDB to bench.
 WITH_ROCKSDB = $(if $(ROCKSDB),CGO_CFLAGS="-O2 -I$(ROCKSDB)/include" CGO_LDFLAGS="-L$(ROCKSDB)/lib -Wl$(comma)-rpath$(comma)$(ROCKSDB)/lib" GOFLAGS=-tags=rocksdb)
@@ -11,7 +11,7 @@ UNOPTIMIZED := -gcflags='all=-N -l -dwarf=false'
 # Long tests that count reads or bytes from one goroutine. Others take the same paths under the race detector.
 COUNTING := TestTunedFiltersEarnTheirPlace|TestAbsentKeysRarelyReadFiles|TestPatternedKeysKeepTheRate|TestSizeLevelsOffUnderExpiringWrites|TestPoppingCostsTheSame
 
-.PHONY: test test-modules more-seeds encrypted race portable platforms cross lint bench soak dist
+.PHONY: test test-modules more-seeds encrypted race portable platforms cross tidy lint install-check bench soak dist
 
 test: test-modules more-seeds encrypted
 	go test ./...
@@ -46,9 +46,16 @@ cross:
 		GOOS=$${target%/*} GOARCH=$${target#*/} go vet $(UNOPTIMIZED) ./...; done
 	set -e; for arch in arm64 arm; do GOOS=linux GOARCH=$$arch go build $(UNOPTIMIZED) .; done
 
+tidy:
+	set -e; for module in . $(MODULES); do (cd $$module; "$(CURDIR)/.ci/tidy"); done
+
 lint:
-	set -e; for module in . $(filter-out bench,$(MODULES)); do (cd $$module; go mod tidy -diff; go vet ./...; $(GOLANGCI_LINT) run); done
+	set -e; for module in . $(filter-out bench,$(MODULES)); do (cd $$module; "$(CURDIR)/.ci/tidy" -diff; go vet ./...; $(GOLANGCI_LINT) run); done
 	cd bench && go mod tidy -diff && $(SEEING_ROCKSDB) go vet ./... && $(SEEING_ROCKSDB) $(GOLANGCI_LINT) run
+
+# It compiles each command from nothing, which takes minutes, so it belongs to a release and not to .ci/run.
+install-check:
+	.ci/install kvmigrate cloud/cmd/kvcloud
 
 bench:
 	$(WITH_ROCKSDB) go -C bench run . $(BENCHFLAGS)
