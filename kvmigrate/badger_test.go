@@ -79,6 +79,12 @@ func TestBadgerLeftoversStay(t *testing.T) {
 	require.Equal(t, numbered(0, 10), read(t, migrated(t, crashed)))
 }
 
+func TestBadgerManifestCutBetweenRecords(t *testing.T) {
+	old := closedStore(t, "Badger", numbered(0, 10))
+	edit(t, old, "MANIFEST", func(data []byte) []byte { return data[:8] }) // its header
+	requireRefused(t, old, `damaged-log: 1, first at "MANIFEST"`)
+}
+
 func TestBadgerEncrypted(t *testing.T) {
 	old := t.TempDir()
 	options := badgerOptions(old).WithEncryptionKey(bytes.Repeat([]byte{1}, 32)).WithIndexCacheSize(1 << 20)

@@ -65,10 +65,24 @@ func (s *Store) readBadgerManifest(options *badger.Options) (badger.Manifest, er
 	if err != nil {
 		return badger.Manifest{}, err
 	}
-	if end < info.Size() { // Badger ignores the tables that the rest would name
+	names, err := listNames(options.Dir)
+	if err != nil {
+		return badger.Manifest{}, err
+	}
+	if end < info.Size() || lacksTables(manifest, names) {
 		s.damaged = append(s.damaged, badger.ManifestFilename)
 	}
 	return manifest, nil
+}
+
+// lacksTables reports whether a store has tables that its manifest does not name, and
+// that Badger would ignore, although no memtable's log tells of a crash that could leave them.
+func lacksTables(manifest badger.Manifest, names []string) bool {
+	files := map[string]int{}
+	for _, name := range names {
+		files[filepath.Ext(name)]++
+	}
+	return files[".mem"] == 0 && files[".sst"] > len(manifest.Tables)
 }
 
 func checkBadgerTable(path string, options table.Options) error {
