@@ -1,4 +1,4 @@
-// Package bridge gives package archive what lies behind the root package's values, so that the root exports nothing for it.
+// Package bridge gives the module's other packages what lies behind the root package's values, so that the root exports nothing for them.
 package bridge
 
 import "github.com/tamisdb/tamis/internal/engine"

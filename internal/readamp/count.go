@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tamisdb/tamis/internal/pagecache"
+	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
@@ -18,6 +19,7 @@ import (
 // nothing to the store's own counters.
 type counter struct {
 	vfs.FS
+	keys                 *seal.Ring
 	blocks, pages, bytes atomic.Int64
 
 	mu        sync.Mutex
@@ -26,7 +28,9 @@ type counter struct {
 	cold      bool             // fixed
 }
 
-func newCounter() *counter { return &counter{FS: vfs.OS(), dataBytes: map[string]int64{}} }
+func newCounter(keys *seal.Ring) *counter {
+	return &counter{FS: vfs.OS(), keys: keys, dataBytes: map[string]int64{}}
+}
 
 // chill drops the tables that were read from the page cache, in a cold pass.
 func (c *counter) chill() (err error) {
@@ -75,7 +79,11 @@ func (c *counter) dataBytesOf(name string, file vfs.File) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	info, err := sstable.NewReader(file, size, sstable.ReaderOptions{Name: name}).Info()
+	key, err := seal.FindKey(file, name, size)
+	if err != nil {
+		return 0, err
+	}
+	info, err := sstable.NewReader(c.keys.Key(key, name).With(file), size, sstable.ReaderOptions{Name: name}).Info()
 	if err != nil {
 		return 0, err
 	}

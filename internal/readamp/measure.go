@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/bridge"
 	"github.com/tamisdb/tamis/internal/pagecache"
 )
 
@@ -69,7 +70,11 @@ func rate(falsePositives, skips int64) float64 {
 // Measure opens the store afresh, warms it with as many lookups again, and runs
 // the pass. It fails if the store's Stats and the file system disagree.
 func (s *Store) Measure(ctx context.Context, pass Pass, progress Progress) (*Reads, error) {
-	files := newCounter()
+	config, err := bridge.Get[*tamis.DB, *tamis.Options]().Config(&tamis.Options{Keyring: s.keys}, s.dir)
+	if err != nil {
+		return nil, err
+	}
+	files := newCounter(config.Keys)
 	options := tamis.Options{ReadOnly: true, MemoryBytes: pass.MemoryBytes, FS: files, Keyring: s.keys}
 	if pass.NoFilters {
 		options.Filter.Policy = tamis.FilterOff
