@@ -26,6 +26,10 @@ type migration struct {
 }
 
 func (m *migration) run(ctx context.Context) error {
+	oldName, newName := m.oldPath, m.newDir
+	if err := m.resolvePaths(); err != nil {
+		return err
+	}
 	if err := keepOutOf(m.newDir, m.oldPath, m.logDir); err != nil {
 		return err
 	}
@@ -49,9 +53,19 @@ func (m *migration) run(ctx context.Context) error {
 	if err := m.compare(ctx, old, copied); err != nil {
 		return errors.Join(err, target.discard())
 	}
-	fmt.Fprintf(m.stdout, "Copied %s from the %s store %s to %s. The two stores match.\n", countKeys(copied), old.Engine, m.oldPath, m.newDir)
+	fmt.Fprintf(m.stdout, "Copied %s from the %s store %s to %s. The two stores match.\n", countKeys(copied), old.Engine, oldName, newName)
 	if report := losses.Report(); report != "" {
 		fmt.Fprintf(m.stdout, "These losses were accepted:\n%s", report)
+	}
+	return nil
+}
+
+func (m *migration) resolvePaths() (err error) {
+	for _, path := range []*string{&m.oldPath, &m.newDir, &m.logDir} {
+		*path, err = realPath(*path)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

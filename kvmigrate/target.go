@@ -28,7 +28,6 @@ func makeTarget(dir, oldPath string) (target, error) {
 	if !old.IsDir() {
 		mode |= (mode & 0o044) >> 2 // whoever may read the file may enter the directory
 	}
-	dir = filepath.Clean(dir)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return target{}, err
 	}
@@ -106,14 +105,11 @@ func isInside(path, dir string) bool {
 	if err != nil {
 		return false
 	}
-	path, err = filepath.Abs(path)
+	path, err = realPath(path)
 	if err != nil {
 		return false
 	}
 	for {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
 		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
 			return true
 		}
