@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -64,4 +66,39 @@ func TestPebbleLogsElsewhere(t *testing.T) {
 
 	inside := mergedPebble(t, &pebble.Options{WALDir: pebble.MakeStoreRelativePath(vfs.Default, "logs")})
 	require.Equal(t, "3", read(t, migrated(t, inside))["f"])
+}
+
+func TestPebbleLogsUnderAnotherName(t *testing.T) {
+	logs := filepath.Join(t.TempDir(), "logs")
+	old := mergedPebble(t, &pebble.Options{WALDir: logs})
+	require.Equal(t, "3", read(t, migrated(t, old, "--log-dir", logs+"/"))["f"])
+
+	_, _, err := migrate(t, old, "--log-dir", mergedPebble(t, &pebble.Options{}))
+	require.ErrorContains(t, err, "its WALDir is")
+
+	moved := logs + ".moved"
+	require.NoError(t, os.Rename(logs, moved))
+	require.Equal(t, "3", read(t, migrated(t, old, "--log-dir", moved))["f"])
+	_, _, err = migrate(t, old, "--log-dir", t.TempDir())
+	require.ErrorContains(t, err, "holds no log")
+}
+
+func TestPebbleCheckpointHasItsOwnLogs(t *testing.T) {
+	logs, checkpoint := t.TempDir(), filepath.Join(t.TempDir(), "checkpoint")
+	db := openPebble(t, t.TempDir(), &pebble.Options{WALDir: logs})
+	require.NoError(t, db.Set([]byte("a"), []byte("before"), nil))
+	require.NoError(t, db.Checkpoint(checkpoint))
+	require.NoError(t, db.Set([]byte("a"), []byte("after"), nil))
+	require.NoError(t, db.Close())
+	_, _, err := migrate(t, checkpoint, "--log-dir", logs)
+	require.ErrorContains(t, err, "leave out --log-dir")
+	require.Equal(t, contents{"a": "before"}, read(t, migrated(t, checkpoint)))
+}
+
+func TestPebbleWALDirIsTheStore(t *testing.T) {
+	old := t.TempDir()
+	db := openPebble(t, old, &pebble.Options{WALDir: old})
+	require.NoError(t, db.Set([]byte("a"), []byte("1"), nil))
+	require.NoError(t, db.Close())
+	require.Equal(t, contents{"a": "1"}, read(t, migrated(t, old)))
 }

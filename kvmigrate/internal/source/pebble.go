@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,18 +32,21 @@ func (s *Store) openPebble() (scanner, error) {
 	if name := recorded["comparer"]; name != "" && name != pebble.DefaultComparer.Name {
 		return nil, fmt.Errorf("%w: the comparer is %q", errCustomOrder, name)
 	}
-	if dir := recorded["wal_dir"]; dir != "" && s.logDir == "" && !strings.HasPrefix(dir, "{store_path}") {
-		return nil, fmt.Errorf("its newest writes are in the WALDir %s; name that with --log-dir", dir)
+	logDir, err := s.findPebbleLogs(recorded)
+	if err != nil {
+		return nil, err
 	}
 	p := &pebbleScanner{}
 	options := &pebble.Options{
 		ReadOnly: true,
 		FS:       alreadyLocked{vfs.Default},
-		WALDir:   cmp.Or(s.logDir, recorded["wal_dir"]),
+		WALDir:   logDir,
 		Logger:   pebbleLog{},
 		// The default ends the process. The read returns the error as well.
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
+	// Pebble compares directories by their spelling. Its check stays on for a WALFailover, whose logs would be missed.
+	options.Unsafe.AllowMissingWALDirs = recorded["secondary_dir"] == ""
 	if name := recorded["merger"]; name != "" && name != pebble.DefaultMerger.Name {
 		options.Merger = &pebble.Merger{Name: name, Merge: p.noteOperand}
 	}
