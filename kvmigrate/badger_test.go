@@ -104,3 +104,11 @@ func TestBadgerValueLog(t *testing.T) {
 	_, _, err := migrate(t, old, "--log-dir", values)
 	require.ErrorContains(t, err, "checksum mismatch")
 }
+
+func TestBadgerOverwritesAreNamedButNeedNoFlag(t *testing.T) {
+	old := closedStore(t, "Badger", contents{"a": "1"})
+	require.NoError(t, writeBadger(t, old, contents{"a": "2"}).Close())
+	_, stdout, err := migrate(t, old)
+	require.NoError(t, err)
+	require.Contains(t, stdout, `older-versions: 1, first at "a"`)
+}

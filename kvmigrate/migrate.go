@@ -55,7 +55,7 @@ func (m *migration) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(m.stdout, "Copied %s from the %s store %s to %s. The two stores match.\n", countKeys(copied), old.Engine, oldName, newName)
 	if report := losses.Report(); report != "" {
-		fmt.Fprintf(m.stdout, "These losses were accepted:\n%s", report)
+		fmt.Fprintf(m.stdout, "These were not carried over as they were:\n%s", report)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ const (
 
 var meanings = map[Kind]string{
 	UserMeta:        "Badger's UserMeta byte is dropped; the key and value are copied",
-	OlderVersions:   "only the newest version of a Badger key is copied",
+	OlderVersions:   "only the newest version of a Badger key is copied; this needs no --accept",
 	MergeOperands:   "a key whose value only your program's merge function can work out is left out",
 	RangeKeys:       "Pebble's range keys are left out",
 	DamagedLog:      "what a damaged or cut part of a manifest or journal held is left out",
@@ -35,6 +35,10 @@ var meanings = map[Kind]string{
 	TooLarge:        "a key over 64 KiB, with its buckets' names, or a value over 256 MiB is left out",
 	BucketSpace:     "a key that starts as Tamis's bucket keys do is copied, but may show up in a bucket",
 }
+
+// needsConsent reports whether a loss stops a run unless it is accepted. Older versions are only named:
+// nearly every Badger store has some, its Get returns none of them, and by default its compactions drop them.
+func (k Kind) needsConsent() bool { return k != OlderVersions }
 
 // Parse returns the kinds that the words name.
 func Parse(words []string) ([]Kind, error) {

@@ -38,7 +38,7 @@ func (t *Tally) Add(kind Kind, where []byte) {
 		example += "..."
 	}
 	t.found[kind] = &finding{count: 1, example: example}
-	if !slices.Contains(t.accepted, kind) {
+	if kind.needsConsent() && !slices.Contains(t.accepted, kind) {
 		t.refused = true
 	}
 }
@@ -53,7 +53,9 @@ func (t *Tally) Err() error {
 	}
 	var words []string
 	for _, kind := range t.kinds() {
-		words = append(words, string(kind))
+		if kind.needsConsent() {
+			words = append(words, string(kind))
+		}
 	}
 	return fmt.Errorf("no store was made, because Tamis cannot hold all that the old one does:\n%sTo go on all the same, run again with --accept %s",
 		t.Report(), strings.Join(words, ","))
