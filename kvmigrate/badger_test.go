@@ -112,3 +112,14 @@ func TestBadgerOverwritesAreNamedButNeedNoFlag(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, stdout, `older-versions: 1, first at "a"`)
 }
+
+func TestBadgerBannedNamespaces(t *testing.T) {
+	old := t.TempDir()
+	db := openBadger(t, badgerOptions(old).WithNamespaceOffset(0))
+	const key = "\x00\x00\x00\x00\x00\x00\x00\x07key"
+	setBadger(t, db, badger.NewEntry([]byte(key), []byte("1")))
+	require.NoError(t, db.BanNamespace(7))
+	require.NoError(t, db.Close())
+	requireRefused(t, old, `banned-namespaces: 1, first at "7"`)
+	require.Equal(t, contents{key: "1"}, read(t, migrated(t, old, "--accept", "banned-namespaces")))
+}

@@ -13,27 +13,29 @@ type Kind string
 
 // The kinds, which [Meanings] describes.
 const (
-	UserMeta        Kind = "user-meta"
-	OlderVersions   Kind = "older-versions"
-	MergeOperands   Kind = "merge-operands"
-	RangeKeys       Kind = "range-keys"
-	DamagedLog      Kind = "damaged-log"
-	EmptyBuckets    Kind = "empty-buckets"
-	BucketSequences Kind = "bucket-sequences"
-	TooLarge        Kind = "too-large"
-	BucketSpace     Kind = "bucket-space"
+	UserMeta         Kind = "user-meta"
+	OlderVersions    Kind = "older-versions"
+	BannedNamespaces Kind = "banned-namespaces"
+	MergeOperands    Kind = "merge-operands"
+	RangeKeys        Kind = "range-keys"
+	DamagedLog       Kind = "damaged-log"
+	EmptyBuckets     Kind = "empty-buckets"
+	BucketSequences  Kind = "bucket-sequences"
+	TooLarge         Kind = "too-large"
+	BucketSpace      Kind = "bucket-space"
 )
 
 var meanings = map[Kind]string{
-	UserMeta:        "Badger's UserMeta byte is dropped; the key and value are copied",
-	OlderVersions:   "only the newest version of a Badger key is copied; this needs no --accept",
-	MergeOperands:   "a key whose value only your program's merge function can work out is left out",
-	RangeKeys:       "Pebble's range keys are left out",
-	DamagedLog:      "what a damaged or cut part of a manifest or journal held is left out",
-	EmptyBuckets:    "a bbolt bucket with no key at any depth is not listed by Tamis",
-	BucketSequences: "a bbolt bucket's sequence is dropped; keep a counter with Add instead",
-	TooLarge:        "a key over 64 KiB, with its buckets' names, or a value over 256 MiB is left out",
-	BucketSpace:     "a key that starts as Tamis's bucket keys do is copied, but may show up in a bucket",
+	UserMeta:         "Badger's UserMeta byte is dropped; the key and value are copied",
+	OlderVersions:    "only the newest version of a Badger key is copied; this needs no --accept",
+	BannedNamespaces: "the keys that Badger's BanNamespace hides are copied, and can be read again",
+	MergeOperands:    "a key whose value only your program's merge function can work out is left out",
+	RangeKeys:        "Pebble's range keys are left out",
+	DamagedLog:       "what a damaged or cut part of a manifest or journal held is left out",
+	EmptyBuckets:     "a bbolt bucket with no key at any depth is not listed by Tamis",
+	BucketSequences:  "a bbolt bucket's sequence is dropped; keep a counter with Add instead",
+	TooLarge:         "a key over 64 KiB, with its buckets' names, or a value over 256 MiB is left out",
+	BucketSpace:      "a key that starts as Tamis's bucket keys do is copied, but may show up in a bucket",
 }
 
 // needsConsent reports whether a loss stops a run unless it is accepted. Older versions are only named:

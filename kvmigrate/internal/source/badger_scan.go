@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"reflect"
@@ -24,6 +25,7 @@ type badgerScanner struct {
 func (b *badgerScanner) scan(losses *loss.Tally, visit func(Record) error) error {
 	tx := b.db.NewTransactionAt(math.MaxUint64, false)
 	defer tx.Discard()
+	countBans(tx, losses)
 	it := tx.NewIterator(badger.IteratorOptions{AllVersions: true})
 	defer it.Close()
 	var record Record
@@ -55,6 +57,17 @@ func (b *badgerScanner) scan(losses *loss.Tally, visit func(Record) error) error
 		}
 	}
 	return nil
+}
+
+// countBans reads Badger's own list. Which keys a ban hides depends on NamespaceOffset, which no file records.
+func countBans(tx *badger.Txn, losses *loss.Tally) {
+	prefix := []byte("!badger!banned")
+	it := tx.NewIterator(badger.IteratorOptions{Prefix: prefix, InternalAccess: true})
+	defer it.Close()
+	for it.Rewind(); it.Valid(); it.Next() {
+		namespace := binary.BigEndian.Uint64(it.Item().Key()[len(prefix):])
+		losses.Add(loss.BannedNamespaces, fmt.Append(nil, namespace))
+	}
 }
 
 func (b *badgerScanner) readValue(item *badger.Item, record *Record) (err error) {
