@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 )
 
 func TestDuDiffAndDryRunSeeALiveWritersLogAndChangeNothing(t *testing.T) {
@@ -38,6 +39,6 @@ func TestDiffIntoAClosedPipeStillSaysThatTheStoresDiffer(t *testing.T) {
 	p := newProcess(t, "diff", dir, emptyDir)
 	_, pipe := p.stalled(t)
 	require.NoError(t, pipe.Close())
-	require.Equal(t, statusDiffer, p.status())
+	require.Equal(t, exit.Differ, p.status())
 	require.Empty(t, p.stderr.String())
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 )
 
 // inShell runs a line as a user would, and returns both of its streams and its exit status.
@@ -49,7 +51,7 @@ func TestTheManual(t *testing.T) {
 		for _, example := range prompt.Split(block[1], -1)[1:] {
 			if line, want, _ := strings.Cut(example, "\n"); !needsMissingLDB(line) {
 				got, status := inShell(t, dir, line)
-				require.Equal(t, statusDone, status, "%s\n%s", line, got)
+				require.Equal(t, exit.Done, status, "%s\n%s", line, got)
 				require.Equal(t, varying.ReplaceAllString(strings.TrimSpace(want), " "), varying.ReplaceAllString(strings.TrimSpace(got), " "), "%s\n%s", line, got)
 			}
 		}
@@ -69,10 +71,10 @@ func TestTheHelpsExamples(t *testing.T) {
 		echo '{"event_id":1}' | gzip > events.jsonl.gz
 		printf 'greeting\nlogo\nid\\x00\\x07\n' | kvctl import store - --format lines --escaped
 		kvctl backup store monday.bak`)
-	require.Equal(t, statusDone, status, out)
+	require.Equal(t, exit.Done, status, out)
 	if haveLDB() {
 		out, status = inShell(t, files, "ldb --db=rocks --create_if_missing put a b")
-		require.Equal(t, statusDone, status, out)
+		require.Equal(t, exit.Done, status, out)
 	}
 	for _, cmd := range allCommands()[0].Commands() {
 		if cmd.GroupID == commandGroups[len(commandGroups)-1].title || cmd.Name() == "watch" { // these take long, and have their own tests
@@ -83,7 +85,7 @@ func TestTheHelpsExamples(t *testing.T) {
 		for line := range strings.Lines(cmd.Example) {
 			if !needsMissingLDB(line) {
 				out, status := inShell(t, dir, line)
-				require.Equal(t, statusDone, status, "%s\n%s", line, out)
+				require.Equal(t, exit.Done, status, "%s\n%s", line, out)
 			}
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 )
 
 // onFilterFile runs a filter command on a file with those bytes, which goes after the command's name.
@@ -24,11 +26,11 @@ func onFilterFile(t *testing.T, data []byte, command string, args ...string) (st
 	defer messages.Close()
 
 	var out strings.Builder
-	con := &console{out: bufio.NewWriter(&out), err: messages}
+	con := &console.Console{Out: bufio.NewWriter(&out), Err: messages}
 	root := newRoot(con)
 	root.SetArgs(append([]string{"filter", command, path}, args...))
 	status = finish(con, root.ExecuteContext(t.Context()))
-	require.NoError(t, con.out.Flush())
+	require.NoError(t, con.Out.Flush())
 	said, err := io.ReadAll(io.NewSectionReader(messages, 0, 1<<20))
 	require.NoError(t, err)
 	return status, out.String(), string(said)
@@ -46,7 +48,7 @@ func TestDamagedFilterFilesGiveNoAnswer(t *testing.T) {
 		"flipped": flipped, "cut": whole[:len(whole)-1], "empty": nil, "two joined": slices.Concat(whole, whole),
 	} {
 		status, stdout, stderr := onFilterFile(t, data, "check", "key")
-		require.Equal(t, statusDamaged, status, name)
+		require.Equal(t, exit.Damaged, status, name)
 		require.Empty(t, stdout, name)
 		require.Contains(t, stderr, "keys.filter: bloom: damaged filter", name)
 	}
@@ -60,11 +62,11 @@ func TestOtherKindsOfFilterAreReadButNotMerged(t *testing.T) {
 	require.NoError(t, err)
 
 	status, stdout, _ := onFilterFile(t, data, "check", "key", "other")
-	require.Equal(t, statusNotFound, status)
+	require.Equal(t, exit.NotFound, status)
 	require.Equal(t, "maybe\tkey\nno\tother\n", stdout)
 	_, stdout, _ = onFilterFile(t, data, "info")
 	require.Regexp(t, `(?m)^Keys +1$`, stdout)
 	status, _, stderr := onFilterFile(t, data, "merge", "--output", "-")
-	require.Equal(t, statusFailed, status)
+	require.Equal(t, exit.Failed, status)
 	require.Contains(t, stderr, "is a cuckoo filter")
 }

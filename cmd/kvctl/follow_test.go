@@ -15,6 +15,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/archive"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 )
 
 var positionField = regexp.MustCompile(`,"position":"[^"]*"`)
@@ -41,7 +42,7 @@ func TestWatchBesideALiveWriter(t *testing.T) {
 	for scanner := bufio.NewScanner(out); scanner.Scan(); {
 		lines = append(lines, scanner.Text())
 	}
-	require.Equal(t, statusDone, p.status(), &p.stderr)
+	require.Equal(t, exit.Done, p.status(), &p.stderr)
 	require.Equal(t, `{"op":"put","key":"a","value":"<1>","expires":"2200-01-02T03:04:05Z"}
 {"op":"put","key":"b","value_base64":"/w=="}
 {"op":"delete","key":"c"}
@@ -67,7 +68,7 @@ func TestWatchSaysWhyItCannotGoOn(t *testing.T) {
 	for after, says := range map[string]string{"0": "KeepChangesBytes", "17": "is not a position"} {
 		p := newProcess(t, "watch", dir, "--after", after)
 		require.NoError(t, p.Start())
-		require.Equal(t, statusFailed, p.status())
+		require.Equal(t, exit.Failed, p.status())
 		require.Contains(t, p.stderr.String(), says)
 	}
 }
@@ -87,7 +88,7 @@ func TestArchiveFollowSavesALastPointAtCtrlC(t *testing.T) {
 	}, time.Minute, time.Millisecond)
 	require.NoError(t, db.Put([]byte("last"), []byte("words")))
 	require.NoError(t, p.Process.Signal(os.Interrupt))
-	if p.status() != statusDone { // only a machine that stands still for seconds
+	if p.status() != exit.Done { // only a machine that stands still for seconds
 		require.Contains(t, p.stderr.String(), "no time")
 		return
 	}

@@ -11,34 +11,19 @@ import (
 	"syscall"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 	"github.com/tamisdb/tamis/internal/secretfile"
 )
-
-// The exit statuses.
-const (
-	statusDone     = 0
-	statusNotFound = 1
-	statusDiffer   = 1
-	statusFailed   = 2
-	statusDamaged  = 3
-)
-
-// statusError ends a command that has said all there is to say with a status.
-type statusError int
-
-func (s statusError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-// errInterrupted is the cause of a command's context after Ctrl-C.
-var errInterrupted = errors.New("interrupted")
 
 func main() {
 	// A closed pipe is then an error from Write, and commands clean up after themselves.
 	signal.Ignore(syscall.SIGPIPE)
-	con := newConsole(os.Stdin, os.Stdout, os.Stderr)
+	con := console.New(os.Stdin, os.Stdout, os.Stderr)
 	root := newRoot(con)
 	root.SetArgs(commandFirst(con, os.Args[1:]))
 	err := root.ExecuteContext(interruptible())
-	if flushErr := con.out.Flush(); err == nil {
+	if flushErr := con.Out.Flush(); err == nil {
 		err = flushErr
 	}
 	os.Exit(finish(con, err))
@@ -52,28 +37,28 @@ func interruptible() context.Context {
 	go func() {
 		<-signals
 		signal.Stop(signals)
-		cancel(errInterrupted)
+		cancel(exit.ErrInterrupted)
 	}()
 	return ctx
 }
 
 // finish reports a command's error, and returns the exit status.
-func finish(con *console, err error) int {
-	if status, ok := errors.AsType[statusError](err); ok {
+func finish(con *console.Console, err error) int {
+	if status, ok := errors.AsType[exit.Status](err); ok {
 		return int(status)
 	}
-	if err == nil || isClosedPipe(err) {
-		return statusDone
+	if err == nil || exit.IsClosedPipe(err) {
+		return exit.Done
 	}
 	if errors.Is(err, tamis.ErrKey) {
 		err = fmt.Errorf("%w\nName the file with its key in --%s or %s", err, secretfile.Flag, secretfile.Variable)
 	}
-	con.fail(err)
+	con.Fail(err)
 	switch {
 	case errors.Is(err, tamis.ErrCorrupt):
-		return statusDamaged
+		return exit.Damaged
 	case errors.Is(err, tamis.ErrNotFound):
-		return statusNotFound
+		return exit.NotFound
 	}
-	return statusFailed
+	return exit.Failed
 }

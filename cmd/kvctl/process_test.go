@@ -23,6 +23,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/inside"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/render"
 	"github.com/tamisdb/tamis/internal/storedir"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
@@ -171,7 +174,7 @@ func TestAStalledReaderKeepsItsViewAndBlocksNobody(t *testing.T) {
 
 	text, err := io.ReadAll(out)
 	require.NoError(t, err)
-	require.Equal(t, statusDone, scan.status(), &scan.stderr)
+	require.Equal(t, exit.Done, scan.status(), &scan.stderr)
 	require.EqualValues(t, 1, generationOf(t, string(text)))
 }
 
@@ -184,7 +187,7 @@ func TestALockedStoreSaysWhoHoldsItAndWhatWorks(t *testing.T) {
 	for _, args := range [][]string{{"put", dir, "a", "b"}, {"delete", dir, "a"}, {"compact", dir}, {"import", dir, "-", "--format=lines"}} {
 		p := newProcess(t, args...)
 		require.NoError(t, p.Start())
-		require.Equal(t, statusFailed, p.status())
+		require.Equal(t, exit.Failed, p.status())
 		require.Regexp(t, fmt.Sprintf(`process %d\b.*\nCommands that only read still work: get, `, os.Getpid()), p.stderr.String())
 	}
 
@@ -222,7 +225,7 @@ func TestStatsShowsALiveWritersCounters(t *testing.T) {
 		time.Sleep(11 * time.Second) // on the bubble's clock
 		synctest.Wait()
 
-		var report statsReport
+		var report inside.StatsReport
 		require.NoError(t, json.Unmarshal([]byte(output(t, "stats", dir, "--json")), &report))
 		require.Equal(t, "writer", report.Counters)
 		require.EqualValues(t, 250, report.Gets)
@@ -230,7 +233,7 @@ func TestStatsShowsALiveWritersCounters(t *testing.T) {
 		require.Regexp(t, `Lookups +250, `, output(t, "stats", dir))
 		require.Positive(t, report.Writes.ManifestBytes)
 		require.Equal(t, db.Stats().Writes.ManifestBytes, report.Writes.ManifestBytes)
-		require.Regexp(t, `Manifest +`+formatBytes(report.Writes.ManifestBytes)+` written`, output(t, "stats", dir))
+		require.Regexp(t, `Manifest +`+render.Bytes(report.Writes.ManifestBytes)+` written`, output(t, "stats", dir))
 		require.NotContains(t, output(t, "stats", dir), "Damaged")
 
 		require.NoError(t, os.Chtimes(filepath.Join(dir, storedir.StatsName), longAgo, longAgo))
@@ -267,7 +270,7 @@ func TestStatsNamesTheTablesThatAWriterFoundDamaged(t *testing.T) {
 		time.Sleep(11 * time.Second) // on the bubble's clock
 		synctest.Wait()
 
-		var report statsReport
+		var report inside.StatsReport
 		require.NoError(t, json.Unmarshal([]byte(output(t, "stats", dir, "--json")), &report))
 		require.Equal(t, []string{filepath.Base(table)}, report.DamagedTables)
 		require.Regexp(t, `Damaged +`+filepath.Base(table)+`; run kvctl check`, output(t, "stats", dir))
@@ -281,8 +284,8 @@ func TestAClosedPipeEndsACommandQuietly(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
 	require.NoError(t, db.Put([]byte("k"), noise))
 	for status, commands := range map[int][][]string{
-		statusDone:   {{"scan", dir}, {"get", dir, "k"}, {"export", dir}},
-		statusFailed: {{"backup", dir, "-"}},
+		exit.Done:   {{"scan", dir}, {"get", dir, "k"}, {"export", dir}},
+		exit.Failed: {{"backup", dir, "-"}},
 	} {
 		for _, args := range commands {
 			p := newProcess(t, args...)
@@ -308,7 +311,7 @@ func TestAFullDiskIsAnError(t *testing.T) {
 		p := newProcess(t, args...)
 		p.Stdout = full
 		require.NoError(t, p.Start())
-		require.Equal(t, statusFailed, p.status(), args)
+		require.Equal(t, exit.Failed, p.status(), args)
 		require.Contains(t, p.stderr.String(), "no space left")
 	}
 }
@@ -331,12 +334,12 @@ func TestAnInterruptedImportSaysExactlyWhatIsStored(t *testing.T) {
 		_, err = io.WriteString(in, file+"unfinished,ro")
 		require.NoError(t, err)
 		require.NoError(t, p.Process.Signal(os.Interrupt)) // with the pipe still open
-		require.Equal(t, statusFailed, p.status())
+		require.Equal(t, exit.Failed, p.status())
 
 		stored := output(t, "export", dir, "--format", "csv")
 		lines := strings.Count(stored, "\n")
 		require.True(t, strings.HasPrefix(file, stored))
-		require.Contains(t, p.stderr.String(), fmt.Sprintf("kvctl: interrupted\nStored %s rows, up to line %d, and nothing after that.", formatCount(lines-1), lines))
+		require.Contains(t, p.stderr.String(), fmt.Sprintf("kvctl: interrupted\nStored %s rows, up to line %d, and nothing after that.", render.Count(lines-1), lines))
 	}
 }
 
@@ -348,13 +351,33 @@ func TestAnImportThatRunsOutOfRoomSaysWhatIsStored(t *testing.T) {
 	const limited = "ulimit -f 100; kvctl import store rows.csv"
 
 	out, status := inShell(t, dir, limited)
-	require.Equal(t, statusFailed, status, out)
+	require.Equal(t, exit.Failed, status, out)
 	require.Contains(t, out, "file too large\nNothing was stored.")
 	require.NoDirExists(t, filepath.Join(dir, "store"))
 
 	output(t, "put", filepath.Join(dir, "store"), "k000000", "value 0")
 	out, status = inShell(t, dir, limited)
-	require.Equal(t, statusFailed, status, out)
+	require.Equal(t, exit.Failed, status, out)
 	require.Regexp(t, "file too large.*\n(No row is sure to be|Nothing was) stored", out)
 	require.True(t, strings.HasPrefix(file, output(t, "export", filepath.Join(dir, "store"), "--format", "csv")))
+}
+
+func TestParallelWritersAllGetTheirTurn(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "store") // they race to make it, too
+	var writers []*process
+	for i := range 20 {
+		key := fmt.Sprintf("key%02d", i)
+		p := newProcess(t, "put", dir, key, "value", "--wait", "5m")
+		if i%4 == 0 {
+			p = newProcess(t, "import", dir, "-", "--format", "lines", "--wait", "5m")
+			p.Stdin = strings.NewReader(key)
+		}
+		require.NoError(t, p.Start())
+		writers = append(writers, p)
+	}
+	for _, p := range writers {
+		assert.Zero(t, p.status(), "%q: %s", p.Args, &p.stderr)
+	}
+	require.Equal(t, len(writers), strings.Count(output(t, "scan", dir), "\n"))
 }

@@ -9,31 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/store"
 	"github.com/tamisdb/tamis/internal/compress"
-	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
-	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
-
-func TestAStoreKeepsItsBitsAKeyAtAnySize(t *testing.T) {
-	bitsOf := func(tables int, keys uint64, bitsPerKey float64) float64 {
-		var m manifest.Manifest
-		for range tables {
-			var table manifest.Table
-			table.Filter = sstable.FilterInfo{Kind: 1, Lines: lines.For(keys, bitsPerKey).Count, Keys: keys}
-			m.Levels[0] = append(m.Levels[0], table)
-		}
-		return filtersOf(&m).BitsPerKey
-	}
-	for keys := uint64(1); keys < 3000; keys++ {
-		require.EqualValues(t, defaultBitsPerKey, bitsOf(1, keys, defaultBitsPerKey), "%d keys", keys)
-	}
-	for _, bits := range []float64{4, 16, 20} {
-		require.Equal(t, bits, bitsOf(5, 1000, bits))
-	}
-}
 
 func TestWritersKeepTheRecordedOptions(t *testing.T) {
 	rows := filepath.Join(t.TempDir(), "rows.csv")
@@ -67,21 +49,16 @@ func TestWritersKeepTheRecordedOptions(t *testing.T) {
 		{off, []string{"compact"}, manifest.Options{MemtableBytes: 64 << 20, Codec: compress.Snappy, LargeValueBytes: 4 << 10}},
 		{off, []string{"compact", "--bits-per-key=10"}, defaults(64 << 20)},
 		{ribbon, []string{"compact"}, withRibbons},
-		{huge, []string{"put", "k", "v"}, defaults(writerMemoryBytes / 2)},
-		{huge, []string{"import", rows}, defaults(mergeMemtableBytes)},
+		{huge, []string{"put", "k", "v"}, defaults(128 << 20)},
+		{huge, []string{"import", rows}, defaults(32 << 20)},
 	} {
 		db, dir := openTestStore(t, &tc.store)
 		require.NoError(t, db.Close())
 		output(t, slices.Insert(tc.args, 1, dir)...)
-		m, err := new(console).readManifest(dir)
+		m, err := store.ReadManifest(new(console.Console), dir)
 		require.NoError(t, err)
 		require.Equal(t, &tc.want, m.Options, "%q", tc.args)
 	}
-}
-
-func TestTheOptionsOfFormat1AreGuessed(t *testing.T) {
-	want := &tamis.Options{Filter: tamis.FilterOptions{BitsPerKey: 10, PrefixLen: 3}}
-	require.Equal(t, want, new(console).optionsOf("../../internal/release/testdata/v1/closed"))
 }
 
 func TestInspectDescribesEditsAndOptions(t *testing.T) {

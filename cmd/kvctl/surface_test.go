@@ -15,29 +15,35 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/filters"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/inside"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/keys"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/measure"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/upkeep"
 	"github.com/tamisdb/tamis/internal/admin"
 	"github.com/tamisdb/tamis/internal/testkit"
 )
 
 // reports is what each command's --json prints.
 var reports = map[string]reflect.Type{
-	"kvctl stats":        reflect.TypeFor[statsReport](),
-	"kvctl du":           reflect.TypeFor[duReport](),
-	"kvctl diff":         reflect.TypeFor[diffReport](),
-	"kvctl explain":      reflect.TypeFor[explainReport](),
-	"kvctl buckets":      reflect.TypeFor[bucketsReport](),
+	"kvctl stats":        reflect.TypeFor[inside.StatsReport](),
+	"kvctl du":           reflect.TypeFor[inside.DuReport](),
+	"kvctl diff":         reflect.TypeFor[inside.DiffReport](),
+	"kvctl explain":      reflect.TypeFor[inside.ExplainReport](),
+	"kvctl buckets":      reflect.TypeFor[keys.BucketsReport](),
 	"kvctl inspect":      reflect.TypeFor[admin.FileReport](),
-	"kvctl check":        reflect.TypeFor[checkReport](),
+	"kvctl check":        reflect.TypeFor[upkeep.CheckReport](),
 	"kvctl repair":       reflect.TypeFor[admin.RepairReport](),
-	"kvctl archive save": reflect.TypeFor[pointReport](),
-	"kvctl archive list": reflect.TypeFor[pointsReport](),
-	"kvctl bench":        reflect.TypeFor[benchReport](),
-	"kvctl filter size":  reflect.TypeFor[sizeReport](),
+	"kvctl archive save": reflect.TypeFor[upkeep.PointReport](),
+	"kvctl archive list": reflect.TypeFor[upkeep.PointsReport](),
+	"kvctl bench":        reflect.TypeFor[measure.BenchReport](),
+	"kvctl filter size":  reflect.TypeFor[filters.SizeReport](),
 	"kvctl filter info":  reflect.TypeFor[bloom.Info](),
 }
 
 func allCommands() []*cobra.Command {
-	root := newRoot(newConsole(os.Stdin, os.Stdout, os.Stderr))
+	root := newRoot(console.New(os.Stdin, os.Stdout, os.Stderr))
 	root.InitDefaultHelpCmd()
 	return withSubcommands(root)
 }

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
 )
 
 // onTerminal runs a command as if all its output went to a terminal, and returns what that would get.
@@ -20,12 +20,12 @@ func onTerminal(t *testing.T, args ...string) string {
 	screen, err := os.Create(filepath.Join(t.TempDir(), "screen"))
 	require.NoError(t, err)
 	defer screen.Close()
-	con := newConsole(os.Stdin, screen, screen)
-	con.outTerminal, con.errTerminal = true, true
+	con := console.New(os.Stdin, screen, screen)
+	con.OutTerminal, con.ErrTerminal = true, true
 	root := newRoot(con)
 	root.SetArgs(args)
 	finish(con, root.ExecuteContext(t.Context()))
-	require.NoError(t, con.out.Flush())
+	require.NoError(t, con.Out.Flush())
 	text, err := os.ReadFile(screen.Name())
 	require.NoError(t, err)
 	return string(text)
@@ -77,25 +77,4 @@ func TestExplainShowsAFalsePositive(t *testing.T) {
 	}
 	require.Contains(t, ways.String(), "false positive")
 	require.NotContains(t, ways.String(), "has a value")
-}
-
-func TestProgressLine(t *testing.T) {
-	p := progress{label: "Importing", total: 4096, unit: formatBytes}
-	p.add(1024)
-	require.Equal(t, "Importing  ██████░░░░░░░░░░░░░░░░░░   25%  1.0 KiB  3s", p.line(3*time.Second))
-}
-
-func FuzzPrintedKeysCanBeTypedIn(f *testing.F) {
-	for _, key := range []string{"", "plain é", `\x41\`, "\x00\xff\t\n", "\u202e\ufeff\ufffd\xe2\x80", "0x"} {
-		f.Add([]byte(key))
-	}
-	f.Fuzz(func(t *testing.T, key []byte) {
-		for _, n := range []notation{{escaped: true}, {hex: true}} {
-			text := n.format(key)
-			require.True(t, utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl), "%q", text)
-			back, err := n.parse(text)
-			require.NoError(t, err)
-			require.Equal(t, string(key), string(back))
-		}
-	})
 }

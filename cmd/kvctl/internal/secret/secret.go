@@ -1,0 +1,44 @@
+// Package secret holds the encryption keys that a command was given.
+package secret
+
+import (
+	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/seal"
+	"github.com/tamisdb/tamis/internal/secretfile"
+	"github.com/tamisdb/tamis/internal/storedir"
+	"github.com/tamisdb/tamis/vfs"
+)
+
+// Keys is the keys of --secret-file, as the public and the internal packages take them. Both are nil without it.
+type Keys struct {
+	Keyring *tamis.Keyring
+	Ring    *seal.Ring
+}
+
+// LoadKeys reads the keys of --secret-file, or of the file that the environment names.
+func (s *Keys) LoadKeys(name string, given bool) error {
+	keys, err := secretfile.Keys(name, given)
+	if err != nil || keys == nil {
+		return err
+	}
+	s.Keyring, err = tamis.NewKeyring(keys...)
+	if err != nil {
+		return err
+	}
+	s.Ring, err = seal.NewRing(keys...)
+	return err
+}
+
+// Directory returns the store's directory at a path.
+func (s Keys) Directory(path string) storedir.Dir {
+	return storedir.Dir{FS: vfs.OS(), Path: path, Keys: s.Ring}
+}
+
+// WouldEncrypt reports whether there are keys, and dir has a store that is plain so far.
+func (s Keys) WouldEncrypt(dir string) bool {
+	if s.Ring == nil {
+		return false
+	}
+	m, err := s.Directory(dir).ReadSnapshot(storedir.ManifestName)
+	return err == nil && m.SealedFrom == 0
+}
