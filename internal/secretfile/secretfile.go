@@ -32,9 +32,12 @@ var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 // partOfKey finds text that no error may quote.
 var partOfKey = regexp.MustCompile(`[[:xdigit:]]{32}`)
 
-// Keys returns those in the file that the flag or else the environment names, or none. No error shows a key.
+// Name returns the file that the flag or else the environment names, or "".
+func Name(flag string) string { return cmp.Or(flag, os.Getenv(Variable)) }
+
+// Keys returns those in that file, or none. No error shows a key.
 func Keys(flag string, given bool) ([][]byte, error) {
-	name := cmp.Or(flag, os.Getenv(Variable))
+	name := Name(flag)
 	switch {
 	case given && flag == "": // an unset variable in a script must not make a plain store
 		return nil, errors.New("--" + Flag + " is empty")

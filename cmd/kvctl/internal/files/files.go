@@ -75,6 +75,8 @@ func WriteOutput(con *console.Console, name string, sources []string, write func
 			return err
 		}
 		return errors.Join(write(file), file.Close())
+	case con.IsSecretFile(info):
+		return fmt.Errorf("%s is the secret file, so it was left alone", name)
 	default:
 		mode = info.Mode().Perm()
 		if name, err = filepath.EvalSymlinks(name); err != nil {
@@ -82,6 +84,16 @@ func WriteOutput(con *console.Console, name string, sources []string, write func
 		}
 	}
 	return replaceFile(name, mode, sources, write)
+}
+
+// RefuseStoreFile keeps an output from replacing the manifest or a numbered file of any store.
+func RefuseStoreFile(name string) error {
+	dir, base := filepath.Dir(name), filepath.Base(name)
+	_, err := os.Stat(filepath.Join(dir, storedir.ManifestName))
+	if err == nil && (base == storedir.ManifestName || storedir.FileNumber(base) != 0) {
+		return fmt.Errorf("%s is a file of the store %s, so it was left alone", name, dir)
+	}
+	return nil
 }
 
 // IsStdout is also true of names such as /dev/stdout, behind which there may be a file that must not be replaced.

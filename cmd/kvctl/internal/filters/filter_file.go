@@ -41,7 +41,7 @@ func readFilter(ctx context.Context, con *console.Console, name string) (bloom.S
 
 // checkFilterOutput keeps a filter off the terminal, and from replacing a file of another kind.
 func checkFilterOutput(con *console.Console, name string) error {
-	if name == files.PipeName {
+	if files.IsStdout(con, name) {
 		if con.OutTerminal {
 			return errors.New("a filter is not text; send it to a file or a pipe")
 		}

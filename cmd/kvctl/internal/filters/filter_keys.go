@@ -62,6 +62,9 @@ func (l *keyList) each(ctx context.Context, name, label string, use func(key []b
 		}
 	}
 	bar.Stop()
+	if len(notes) == 0 && opts.Format == rows.Lines && !opts.SurelyLines && rows.FormatOf(name).IsTable() {
+		notes = append(notes, "each whole line is a key, a header too. To read a column, give --key NAME; to keep whole lines, --format lines")
+	}
 	for _, note := range notes {
 		l.con.Warnf("%s: %s", in.Name, note)
 	}

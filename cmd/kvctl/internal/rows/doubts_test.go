@@ -26,6 +26,7 @@ func TestAFileWithTwoReadingsIsNoted(t *testing.T) {
 		{csv, "k,v\n#1,a\n2,b\n", "--comment"},
 		{csv, "k,v\n#fff,a\n#000,b\n", ""},
 		{csv, "k,v\n1\n", "--pad"},
+		{csv, "k,v\n1,a\n2", "may be cut short"},
 		{bare, "0041;A\n", "if ';' sets its columns apart"},
 		{bare, "1;2,5\n", "if ';' sets the columns apart"},
 		{bare, "1,a,b;c\n", ""},

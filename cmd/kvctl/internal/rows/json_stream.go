@@ -12,7 +12,7 @@ import (
 )
 
 // documentStart matches an array of objects, or an indented object. Neither can start JSON Lines.
-var documentStart = regexp.MustCompile(`^\s*(\[\s*[{\]]|\{[ \t\r]*\n)`)
+var documentStart = regexp.MustCompile(`^\s*(\[\s*\{|\[\s*\]\s*$|\{[ \t\r]*\n\s*[^\s{])`)
 
 // jsonStream yields the values of JSON that is not laid out in lines: the elements of
 // each outermost array, and each value outside one. It holds one value at a time.

@@ -134,7 +134,7 @@ func (p *jsonParser) parse(text []byte, line int64) (row Row, err error) {
 	if err != nil {
 		return row, err
 	}
-	if p.key == keyField && !p.opts.KeysOnly && p.opts.Value != expiryField && p.fields[expiryField] != nil {
+	if strings.EqualFold(p.key, keyField) && !p.opts.KeysOnly && p.opts.Value != expiryField && p.fields[expiryField] != nil {
 		p.expiring.addBytes(line, row.Key)
 	}
 	if p.opts.Value == "" {

@@ -29,10 +29,11 @@ const (
 
 // lineReader turns a file's bytes into numbered lines of UTF-8.
 type lineReader struct {
-	in     *bufio.Reader
-	number int64                    // of the last line returned
-	limit  func(start []byte) int64 // on a line's bytes
-	binary bool
+	in      *bufio.Reader
+	number  int64                    // of the last line returned
+	unended bool                     // that line has no line break
+	limit   func(start []byte) int64 // on a line's bytes
+	binary  bool
 	// converted says that the file is not in UTF-8. Its decoder then puts U+FFFD for bytes that it cannot read.
 	converted bool
 	ahead     []byte // whole lines that come before in
@@ -170,6 +171,7 @@ func (l *lineReader) next() (line []byte, err error) {
 	switch {
 	case err == nil, errors.Is(err, io.EOF) && len(line) > 0:
 		l.number++
+		l.unended = line[len(line)-1] != '\n'
 		return line, nil
 	case errors.Is(err, io.EOF):
 		return nil, io.EOF

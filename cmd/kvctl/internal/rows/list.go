@@ -9,7 +9,7 @@ type keyParser struct {
 
 	keys int64
 	// marked is the lines that only a table would have, and delimited those that a table might have.
-	spaced, json, marked, delimited doubt
+	spaced, json, dump, marked, delimited doubt
 }
 
 func (p *keyParser) next() (Row, int64, error) {
@@ -47,6 +47,8 @@ func (p *keyParser) judge(key []byte) {
 	switch {
 	case (first == '{' || first == '[') && (len(key) == 1 || holds(key, '"')):
 		p.json.addBytes(line, key)
+	case bytes.HasPrefix(key, []byte("0x")) && bytes.Contains(key, []byte(" ==> 0x")):
+		p.dump.addBytes(line, key)
 	case first == '"' || last == ',' || last == ';' || holds(bytes.TrimSpace(key), '\t'):
 		p.marked.addBytes(line, key)
 	case holds(key, ',') || holds(key, ';') || holds(key, '|'):
@@ -54,8 +56,8 @@ func (p *keyParser) judge(key []byte) {
 	}
 }
 
-// punctuation is the bytes that tables and JSON have. One pass for them spares most keys the other checks.
-var punctuation = [256]bool{'{': true, '[': true, '"': true, ',': true, ';': true, '|': true, '\t': true}
+// punctuation is the bytes that tables, JSON and dumps have. One pass for them spares most keys the other checks.
+var punctuation = [256]bool{'{': true, '[': true, '"': true, ',': true, ';': true, '|': true, '>': true, '\t': true}
 
 func hasPunctuation(key []byte) bool {
 	for _, c := range key {
@@ -76,6 +78,8 @@ func (p *keyParser) summarize() {
 	switch {
 	case p.json.count > 0:
 		p.json.report(p.opts, "each whole line is a key, but the text looks like JSON", "To read a field, give --key NAME and --format jsonl; to keep whole lines, --format lines")
+	case p.dump.count > 0:
+		p.dump.report(p.opts, "each whole line is a key, but the text looks like an ldb dump", "To read its keys, give --format ldb; to keep whole lines, --format lines")
 	case p.marked.count > 0:
 		p.marked.report(p.opts, asTable, toTable)
 	case 2*p.delimited.count > p.keys:

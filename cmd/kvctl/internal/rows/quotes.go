@@ -16,16 +16,13 @@ type quoteWatch struct {
 
 // judge takes a row whose text has a quote.
 func (w *quoteWatch) judge(cells []string, width int, c *cellReader) {
-	if w.headerQuoted {
-		return
-	}
 	for _, cell := range cells {
 		if looksLikeRows(cell, width, c.delimiter) {
 			w.joined.add(c.start, cell)
 			return
 		}
 	}
-	if c.delimiter == "\t" && !slices.ContainsFunc(cells, needsQuotes) {
+	if c.delimiter == "\t" && !w.headerQuoted && !slices.ContainsFunc(cells, needsQuotes) {
 		w.stripped.add(c.start, string(c.firstLine))
 	}
 }

@@ -174,10 +174,8 @@ func (p *tableParser) checkDelimiter(first []string) error {
 // fit returns a row with a cell for each column.
 func (p *tableParser) fit(cells []string) ([]string, error) {
 	switch width := len(p.names); {
-	case len(cells) < width && p.opts.ShortRows == RefuseShort:
-		return nil, fmt.Errorf("the row ends after %d of %d columns; to take the rest as empty, give --pad", len(cells), width)
 	case len(cells) < width:
-		return append(cells, make([]string, width-len(cells))...), nil
+		return p.pad(cells, width)
 	case filled(cells[width:]) == 0:
 		return cells[:width], nil
 	case p.opts.NoHeader && p.opts.Columns == nil:
@@ -185,6 +183,21 @@ func (p *tableParser) fit(cells []string) ([]string, error) {
 	default:
 		return nil, fmt.Errorf("the row has %d cells for %d columns; a cell that holds %q needs quotes", len(cells), width, p.cells.delimiter)
 	}
+}
+
+// pad fills a short row up, unless it may be short by accident and the user has not said that it is right.
+func (p *tableParser) pad(cells []string, width int) ([]string, error) {
+	const short = "the row ends after %d of %d columns%s; to take the rest as empty, give --pad"
+	switch lines := p.cells.lines; {
+	case p.opts.ShortRows == Pad:
+	case lines.number > p.cells.start:
+		return nil, fmt.Errorf(short, len(cells), width, ", and a quote joins several lines in it. If quotes are plain text in this file, give --quotes none")
+	case lines.unended:
+		return nil, fmt.Errorf(short, len(cells), width, ", with no line break, so the file may be cut short")
+	case p.opts.ShortRows == RefuseShort:
+		return nil, fmt.Errorf(short, len(cells), width, "")
+	}
+	return append(cells, make([]string, width-len(cells))...), nil
 }
 
 // fill makes p.row of a row's cells.

@@ -2,6 +2,9 @@
 package secret
 
 import (
+	"io/fs"
+	"os"
+
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/secretfile"
@@ -13,12 +16,17 @@ import (
 type Keys struct {
 	Keyring *tamis.Keyring
 	Ring    *seal.Ring
+	file    fs.FileInfo
 }
 
 // LoadKeys reads the keys of --secret-file, or of the file that the environment names.
 func (s *Keys) LoadKeys(name string, given bool) error {
 	keys, err := secretfile.Keys(name, given)
 	if err != nil || keys == nil {
+		return err
+	}
+	s.file, err = os.Stat(secretfile.Name(name))
+	if err != nil {
 		return err
 	}
 	s.Keyring, err = tamis.NewKeyring(keys...)
@@ -28,6 +36,9 @@ func (s *Keys) LoadKeys(name string, given bool) error {
 	s.Ring, err = seal.NewRing(keys...)
 	return err
 }
+
+// IsSecretFile reports whether the keys were read from that file.
+func (s Keys) IsSecretFile(info fs.FileInfo) bool { return s.file != nil && os.SameFile(s.file, info) }
 
 // Directory returns the store's directory at a path.
 func (s Keys) Directory(path string) storedir.Dir {

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"time"
@@ -32,7 +33,7 @@ reads. The file appears whole or not at all, and is gzipped if its name ends in
 			if files.IsStdout(con, file) && con.OutTerminal {
 				return errors.New("a backup is not text; send it to a file or a pipe")
 			}
-			if err := files.RefuseInside(dir, file); err != nil {
+			if err := cmp.Or(files.RefuseInside(dir, file), files.RefuseStoreFile(file)); err != nil {
 				return err
 			}
 			err := store.WithReader(con, dir, func(db *tamis.DB) error {

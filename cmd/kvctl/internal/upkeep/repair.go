@@ -44,7 +44,7 @@ as they were. If any are in doubt, the exit status is 3.`,
 		} else {
 			printRepair(con, report, newDir)
 		}
-		if len(report.Doubtful) > 0 {
+		if err == nil && len(report.Doubtful) > 0 {
 			con.Warnf("made the store %s, but keys in doubt may be lost or stale", newDir)
 			return exit.Status(exit.Damaged)
 		}
