@@ -8,7 +8,7 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/stretchr/testify v1.12.1
-	github.com/tamisdb/tamis v0.0.0-20261229205008-e398a1e15e8f
+	github.com/tamisdb/tamis v0.0.0-20261230101745-0755c0609371
 )
 
 require (

@@ -6,7 +6,7 @@ require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/hashicorp/raft v1.7.2
 	github.com/stretchr/testify v1.12.1
-	github.com/tamisdb/tamis v0.0.0-20261229205008-e398a1e15e8f
+	github.com/tamisdb/tamis v0.0.0-20261230101745-0755c0609371
 	github.com/tamisdb/tamis/contrib v0.0.0
 )
 
