@@ -3,6 +3,7 @@ package tamis_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -589,5 +590,31 @@ func TestAPowerCutDuringAFlushUnderATrickle(t *testing.T) {
 		}
 		require.NoError(t, db.Sync())
 		requireNumbered(t, openStore(t, tamis.Options{FS: disk.PowerCutKeeping(nil, 0)}), puts, orderedKey, 500)
+	})
+}
+
+// A failed sync leaves bytes that can be read, but that no later sync writes.
+func TestHistoryThatAFailedSyncHasLostIsNoDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := faultfs.NewDisk()
+		var failing atomic.Bool
+		db := openStore(t, tamis.Options{KeepChangesBytes: muchHistory, FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
+			if op.Kind == faultfs.Sync && failing.Load() {
+				return errors.New("the disk fails")
+			}
+			return nil
+		})})
+		putPairs(t, db, "a=1")
+		require.NoError(t, db.Put([]byte("b"), []byte("2"), tamis.Written))
+		failing.Store(true)
+		require.Error(t, db.Sync())
+		killed := disk.Kill()
+		require.NoError(t, openStore(t, tamis.Options{FS: killed, KeepChangesBytes: muchHistory}).Close())
+
+		db = openStore(t, tamis.Options{FS: killed.PowerCutKeeping(nil, 0), KeepChangesBytes: muchHistory})
+		require.Equal(t, 2, countIn(t, db, tamis.Range{}))
+		require.NoError(t, db.Check(t.Context()))
+		_, err := changesBetween(t.Context(), db, tamis.Range{}, tamis.Position{}, positionOf(db))
+		require.ErrorIs(t, err, tamis.ErrTooOld)
 	})
 }

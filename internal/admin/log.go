@@ -54,7 +54,7 @@ func checkLogs(ctx context.Context, dir storedir.Dir, m *manifest.Manifest, name
 	return end, err
 }
 
-// checkHistory reads the kept logs as the change feed would. It leaves out one that is known to have failed, or whose key has been given up.
+// checkHistory reads the kept logs as the change feed would. It leaves out one that may never have been whole, or whose key has been given up.
 func checkHistory(ctx context.Context, dir storedir.Dir, m *manifest.Manifest) error {
 	var damage []error
 	for i, kept := range m.History.Logs {

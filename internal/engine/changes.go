@@ -169,7 +169,8 @@ func (e *Engine) endLog(l *layer) manifest.KeptLog {
 	switch {
 	case e.Config.KeepChangesBytes == 0 || l.Seq == l.after:
 	case l.replayedBytes > 0:
-		log.Sound = e.Dir.SyncFile(storedir.FileName(l.logID, storedir.LogSuffix)) == nil
+		// This proves nothing: if a sync failed in the last writer, the system has given those bytes up.
+		_ = e.Dir.SyncFile(storedir.FileName(l.logID, storedir.LogSuffix))
 	default:
 		log.Sound = e.Commits.SyncLog(l.Seq) == nil // the pipeline reports a failure, and the flush saves the writes
 	}

@@ -3,6 +3,7 @@ package jobs
 import (
 	"flag"
 	"fmt"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"testing"
@@ -160,7 +161,7 @@ func TestWorkDoesNotGrowWithTheStore(t *testing.T) {
 	assert.Less(t, large.files, small.files*2, "files grow as the root of the size")
 	manifestForEachWrite := func(o *outcome) float64 { return float64(o.ended.manifestBytes) / float64(o.ended.writes) }
 	assert.Less(t, manifestForEachWrite(large), manifestForEachWrite(small)*3/2)
-	assert.Less(t, amplification(large.filled, large.ended), amplification(small.filled, small.ended)*3/2)
+	assert.Less(t, amplification(large.filled, large.ended), amplification(small.filled, small.ended)*math.Sqrt(3), "so does the work of a write, at most")
 }
 
 func TestFillOf100MillionKeys(t *testing.T) {

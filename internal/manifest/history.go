@@ -60,7 +60,7 @@ type KeptLog struct {
 	ID    uint64
 	First uint64 // the number of its first write
 	Bytes int64
-	// Sound says that all its writes were synced in it. Otherwise it has failed, and may lack the last ones.
+	// Sound says that all its writes were synced in it. Otherwise it has failed or was recovered, and may lack the last ones.
 	Sound bool
 	Key   seal.KeyID
 }
