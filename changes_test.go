@@ -609,6 +609,7 @@ func TestHistoryThatAFailedSyncHasLostIsNoDamage(t *testing.T) {
 		failing.Store(true)
 		require.Error(t, db.Sync())
 		killed := disk.Kill()
+		require.Error(t, db.Close())
 		require.NoError(t, openStore(t, tamis.Options{FS: killed, KeepChangesBytes: muchHistory}).Close())
 
 		db = openStore(t, tamis.Options{FS: killed.PowerCutKeeping(nil, 0), KeepChangesBytes: muchHistory})

@@ -11,7 +11,7 @@ import (
 
 const (
 	noFigure = "-"
-	ditto = "″" // the same measurement as in the line above
+	ditto    = "″" // the same measurement as in the line above
 )
 
 // Markdown returns a table of medians for each section, with the method.
