@@ -121,8 +121,7 @@ func (r *repair) surveyByNames(names []string) error {
 // passOverLocked notes a file that may be obsolete, and whose key was not given. If the
 // keys have opened nothing else, they are the wrong ones, and it returns the error.
 func (r *repair) passOverLocked(err error) error {
-	opened := r.manifest.SealedFrom != 0 || slices.ContainsFunc(r.tables, func(t manifest.Table) bool { return t.Key != "" })
-	if !errors.Is(err, errs.ErrKey) || !opened {
+	if !errors.Is(err, errs.ErrKey) || !r.keysOpenedAFile() {
 		return err
 	}
 	r.Damage = append(r.Damage, strings.TrimPrefix(err.Error(), errs.ErrKey.Error()+": "))
@@ -130,11 +129,15 @@ func (r *repair) passOverLocked(err error) error {
 	return nil
 }
 
-// notePlain tells of a file that is taken in though neither a key nor a manifest vouches for it.
+func (r *repair) keysOpenedAFile() bool {
+	return r.manifest.SealedFrom != 0 || slices.ContainsFunc(r.tables, func(t manifest.Table) bool { return t.Key != "" })
+}
+
+// doubtsPlainFiles reports whether there are keys, but no manifest to say which files may be plain.
+func (r *repair) doubtsPlainFiles() bool { return r.dir.Keys != nil && r.manifest.NextID == 0 }
+
 func (r *repair) notePlain(path string) {
-	if r.dir.Keys != nil && r.manifest.NextID == 0 {
-		r.Damage.addNew(Damage{path + " is not encrypted, so anyone could have put it there"})
-	}
+	r.Damage.addNew(Damage{path + " is not encrypted, so anyone could have put it there"})
 }
 
 // newestLogs is for when it is not known which logs are live. At most two with writes are. A kept
@@ -177,7 +180,7 @@ func (r *repair) addStrays(names []string, from uint64) error {
 			r.Damage.note(errs.Corrupt(r.dir.TablePath(id), 0, storedir.NoKey))
 			continue
 		}
-		if t.Key == "" {
+		if t.Key == "" && r.doubtsPlainFiles() {
 			r.notePlain(r.dir.TablePath(id))
 		}
 		r.tables = append(r.tables, t)
@@ -214,7 +217,7 @@ func (r *repair) replay(id, lastSeq uint64) error {
 		mark = r.manifest.MarkOf(id)
 	}
 	name := storedir.FileName(id, storedir.LogSuffix)
-	if r.dir.Keys != nil && r.dir.IsPlainLog(name) {
+	if r.doubtsPlainFiles() && r.dir.IsPlainLog(name) {
 		r.notePlain(r.dir.Join(name))
 	}
 	l := commit.NewLayer(0)
