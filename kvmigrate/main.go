@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/internal/secretfile"
 	"github.com/tamisdb/tamis/kvmigrate/internal/loss"
 )
@@ -32,10 +31,8 @@ If Tamis cannot hold something, kvmigrate names it and makes no store, unless yo
 // statusFailed is kvctl's status for a failure.
 const statusFailed = 2
 
-var errInterrupted = errors.New("interrupted")
-
 func main() {
-	if err := run(interruptible(), os.Args[1:], os.Stdout, os.Stderr); err != nil {
+	if err := run(interrupt.Context(), os.Args[1:], os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "kvmigrate:", err)
 		os.Exit(statusFailed)
 	}
@@ -75,17 +72,4 @@ func readKeyring(name string, given bool) (*tamis.Keyring, error) {
 		return nil, err
 	}
 	return tamis.NewKeyring(keys...)
-}
-
-// interruptible returns a context that the first signal ends. A second one ends the process.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		signal.Stop(signals)
-		cancel(errInterrupted)
-	}()
-	return ctx
 }

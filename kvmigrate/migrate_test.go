@@ -14,6 +14,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/bucket"
+	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/kvmigrate/internal/source"
 )
 
@@ -116,7 +117,7 @@ type interruptAt struct {
 
 func (i interruptAt) Write(line []byte) (int, error) {
 	if bytes.HasPrefix(line, []byte(i.step)) {
-		i.cancel(errInterrupted)
+		i.cancel(interrupt.Err)
 	}
 	return len(line), nil
 }
@@ -128,7 +129,7 @@ func TestInterruptLeavesNoStore(t *testing.T) {
 		for _, newDir := range []string{filepath.Join(existing, "missing"), existing} {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			err := run(ctx, []string{old, newDir}, io.Discard, interruptAt{step, cancel})
-			require.ErrorIs(t, err, errInterrupted, step)
+			require.ErrorIs(t, err, interrupt.Err, step)
 			require.DirExists(t, existing)
 			require.Empty(t, glob(t, existing, "*"), step)
 		}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
+	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/internal/secretfile"
 )
 
@@ -22,24 +22,11 @@ func main() {
 	con := console.New(os.Stdin, os.Stdout, os.Stderr)
 	root := newRoot(con)
 	root.SetArgs(commandFirst(con, os.Args[1:]))
-	err := root.ExecuteContext(interruptible())
+	err := root.ExecuteContext(interrupt.Context())
 	if flushErr := con.Out.Flush(); err == nil {
 		err = flushErr
 	}
 	os.Exit(finish(con, err))
-}
-
-// interruptible returns a context that the first Ctrl-C ends. A second one ends the process.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		signal.Stop(signals)
-		cancel(exit.ErrInterrupted)
-	}()
-	return ctx
 }
 
 // finish reports a command's error, and returns the exit status.

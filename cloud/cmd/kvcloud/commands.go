@@ -11,6 +11,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/archive"
+	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/internal/secretfile"
 )
 
@@ -88,7 +89,7 @@ func newFollow(store *storeFlags) *cobra.Command {
 			}
 			return store.withStoreAndArchive(cmd.Context(), args[0], args[1], func(db *tamis.DB, to archive.Storage) error {
 				err := archive.Follow(cmd.Context(), db, to, &opts)
-				if err == errInterrupted { //nolint:errorlint // Joined with another error, it means that the last point failed.
+				if err == interrupt.Err { //nolint:errorlint // Joined with another error, it means that the last point failed.
 					return nil
 				}
 				return err

@@ -2,14 +2,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/interrupt"
 )
 
 // The exit statuses, which are kvctl's.
@@ -18,11 +16,8 @@ const (
 	statusDamaged = 3
 )
 
-// errInterrupted is the cause of a command's context after SIGINT or SIGTERM.
-var errInterrupted = errors.New("interrupted")
-
 func main() {
-	err := newRoot().ExecuteContext(interruptible())
+	err := newRoot().ExecuteContext(interrupt.Context())
 	if err == nil {
 		return
 	}
@@ -31,17 +26,4 @@ func main() {
 		os.Exit(statusDamaged)
 	}
 	os.Exit(statusFailed)
-}
-
-// interruptible returns a context that the first signal ends. A second one ends the process.
-func interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		signal.Stop(signals)
-		cancel(errInterrupted)
-	}()
-	return ctx
 }

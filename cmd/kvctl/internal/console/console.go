@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/escape"
-	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/secret"
+	"github.com/tamisdb/tamis/internal/interrupt"
 )
 
 // Console is a command's standard streams. Data goes to Out, which main
@@ -94,7 +94,7 @@ func (c *Console) Fail(err error) { c.say(Red, "kvctl: ", PlainMessage(err)) }
 func PlainMessage(err error) string {
 	message := err.Error()
 	if errors.Is(err, context.Canceled) {
-		message = strings.Replace(message, context.Canceled.Error(), exit.ErrInterrupted.Error(), 1)
+		message = strings.Replace(message, context.Canceled.Error(), interrupt.Err.Error(), 1)
 	}
 	return plainWords(message)
 }

@@ -1,8 +1,7 @@
-// Package exit says how a command ends: its status, Ctrl-C, or a closed pipe.
+// Package exit says how a command ends: its status, or a closed pipe.
 package exit
 
 import (
-	"errors"
 	"fmt"
 )
 
@@ -19,6 +18,3 @@ const (
 type Status int
 
 func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-// ErrInterrupted is the cause of a command's context after Ctrl-C.
-var ErrInterrupted = errors.New("interrupted")

@@ -14,9 +14,9 @@ import (
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/cmdline"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/escape"
-	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/rows"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/store"
+	"github.com/tamisdb/tamis/internal/interrupt"
 )
 
 // refreshTime is how often watch lets go of the files that the writer has replaced.
@@ -63,7 +63,7 @@ The store must keep history: its program sets KeepChangesBytes, or give
 			store.WarnWithoutHistory(con, args[0], "its next write will end this command")
 			return w.run(cmd.Context(), db, w.in.Keys(r))
 		})
-		if errors.Is(err, exit.ErrInterrupted) {
+		if errors.Is(err, interrupt.Err) {
 			return nil
 		}
 		return err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
-	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
+	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/internal/storedir"
 )
 
@@ -34,8 +34,8 @@ func TestAWaitEndsWithItsTimeOrAtCtrlC(t *testing.T) {
 		require.ErrorContains(t, wait.WithExisting(dir, use), "is open for writing")
 		require.Equal(t, wait.timeout, time.Since(start))
 
-		time.AfterFunc(time.Second, func() { cancel(exit.ErrInterrupted) })
-		require.ErrorIs(t, wait.WithExisting(dir, use), exit.ErrInterrupted)
+		time.AfterFunc(time.Second, func() { cancel(interrupt.Err) })
+		require.ErrorIs(t, wait.WithExisting(dir, use), interrupt.Err)
 	})
 }
 

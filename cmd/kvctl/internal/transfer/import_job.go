@@ -11,11 +11,11 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/cmdline"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
-	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/files"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/render"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/rows"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/store"
+	"github.com/tamisdb/tamis/internal/interrupt"
 )
 
 const (
@@ -193,8 +193,8 @@ func (j *importJob) details() string {
 func (j *importJob) stopped(dir string) error {
 	err, advice := fmt.Errorf("%s: %w", j.name, j.readErr), ""
 	switch {
-	case errors.Is(err, exit.ErrInterrupted):
-		err = exit.ErrInterrupted
+	case errors.Is(err, interrupt.Err):
+		err = interrupt.Err
 	case rows.IsBadRow(err) && j.reader != nil:
 		advice = " To leave bad rows out, give --skip-bad."
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/tamisdb/tamis/archive"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/cmdline"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/console"
-	"github.com/tamisdb/tamis/cmd/kvctl/internal/exit"
 	"github.com/tamisdb/tamis/cmd/kvctl/internal/store"
+	"github.com/tamisdb/tamis/internal/interrupt"
 )
 
 func newArchiveFollow(con *console.Console) *cobra.Command {
@@ -30,7 +30,7 @@ SIGTERM it adds a last one, and ends with status 0.`,
 			store.WarnWithoutHistory(con, args[0], "each flush will cost a point with the whole store")
 			con.Notef("Following %s into %s. Ctrl-C ends that.", args[0], args[1])
 			err := archive.Follow(cmd.Context(), db, to, &archive.FollowOptions{Interval: time.Duration(interval), Keep: time.Duration(keep)})
-			if err == exit.ErrInterrupted { //nolint:errorlint // joined with another, it means that the last point failed
+			if err == interrupt.Err { //nolint:errorlint // joined with another, it means that the last point failed
 				return nil
 			}
 			return err
