@@ -8,7 +8,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.114.3
 	github.com/spf13/cobra v1.8.0
 	github.com/stretchr/testify v1.12.1
-	github.com/tamisdb/tamis v0.0.0-20261230101745-0755c0609371
+	github.com/tamisdb/tamis v0.0.0-20261230111151-513d71878f06
 	gocloud.dev v0.49.0
 	google.golang.org/api v0.308.0
 )
