@@ -214,6 +214,21 @@ func TestWhatFollowingCostsInSyncs(t *testing.T) {
 	}
 }
 
+func TestASlowSyncedWriteIsCountedOnceWhileHistoryIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := faultfs.Wrap(vfs.NewMem(), func(op faultfs.Op) error {
+			if op.Kind == faultfs.Sync && strings.HasSuffix(op.Name, logSuffix) {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		db := openStore(t, tamis.Options{FS: slow, KeepChangesBytes: muchHistory})
+		require.NoError(t, db.Put([]byte("key"), nil))
+		time.Sleep(100 * time.Millisecond)
+		require.EqualValues(t, 1, db.Stats().Writes.LogSyncs)
+	})
+}
+
 func TestASyncForAListenerHoldsUpNoWriter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})

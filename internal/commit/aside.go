@@ -116,6 +116,8 @@ func (l *logWriter) syncAsideDroppingLock(done func() bool) error {
 	switch {
 	case l.err != nil:
 		return l.err
+	case done(): // a round has synced them meanwhile
+		return nil
 	case l.files.current == nil:
 		return errs.ErrClosed
 	}
