@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"sstable/internal/block", "internal/bucket", "internal/cache", "internal/tombstone", "internal/filepool", "internal/seal"},
 	{"internal/keys", "internal/codec", "internal/compress", "internal/ribbon", "internal/streak"},
 	{"bloom", "vfs", "entry", "internal/errs"},
-	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor"},
+	{"internal/lines", "internal/cpu", "internal/pace", "internal/ledger", "internal/monitor", "internal/hidden"},
 }
 
 var libraries = []string{"github.com/cespare/xxhash/v2", "github.com/golang/snappy", "github.com/google/btree", "github.com/klauspost/compress/zstd"}

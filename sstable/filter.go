@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tamisdb/tamis/internal/bucket"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/ribbon"
 )
 
@@ -66,7 +67,7 @@ func prefixLens(key []byte, n int, inBuckets bool) (lens [2]int) {
 }
 
 func (l *layout) prefixLens(key []byte) [2]int {
-	firstVersion := l.identity == Identity{} // which knew of no buckets
+	firstVersion := l.identity == hidden.Identity{} // which knew of no buckets
 	return prefixLens(key, l.info.Filter.PrefixLen, !firstVersion)
 }
 

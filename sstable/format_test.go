@@ -14,9 +14,12 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/sstable"
 )
+
+var hiddenTable = hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]()
 
 func savedTable(t testing.TB, name string) []byte {
 	data, err := os.ReadFile("testdata/" + name)
@@ -42,9 +45,9 @@ func TestGoldenTables(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 2, stored.Blocks)
 		require.Equal(t, info.Filter, stored.Filter)
-		id, err := r.Identity()
+		id, err := hiddenTable.Stored(r)
 		require.NoError(t, err)
-		require.Equal(t, name == "v1.table", id == sstable.Identity{})
+		require.Equal(t, name == "v1.table", id == hidden.Identity{})
 	}
 }
 
@@ -76,20 +79,20 @@ func TestExpectRefusesATableOfTheSameEntries(t *testing.T) {
 	}
 	_, err := w.Finish()
 	require.NoError(t, err)
-	for _, id := range []sstable.Identity{w.Identity(), {}} {
+	for _, id := range []hidden.Identity{hiddenTable.Written(w), {}} {
 		r := open(file.Bytes(), nil)
-		r.Expect(id)
+		hiddenTable.Expect(r, id)
 		require.Empty(t, readWhole(t, r, entries))
 		require.NoError(t, r.Verify(t.Context()))
-		stored, err := r.Identity()
+		stored, err := hiddenTable.Stored(r)
 		require.NoError(t, err)
-		require.Equal(t, w.Identity(), stored)
+		require.Equal(t, hiddenTable.Written(w), stored)
 	}
 	twin, _ := write(t, entries, usual)
 	for _, other := range [][]byte{twin, savedTable(t, "v1.table")} {
 		r := open(other, nil)
-		r.Expect(w.Identity())
-		_, identityErr := r.Identity()
+		hiddenTable.Expect(r, hiddenTable.Written(w))
+		_, identityErr := hiddenTable.Stored(r)
 		_, _, salvageErr := salvaged(r)
 		for _, err := range append(exercise(r, []byte("apple")), identityErr, salvageErr, r.Verify(t.Context())) {
 			require.ErrorIs(t, err, errs.ErrCorrupt)

@@ -2,52 +2,55 @@ package sstable
 
 import (
 	"github.com/tamisdb/tamis/internal/cache"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/sstable/internal/block"
 )
 
-// A Request is one [Reader.Get] of a [GetMany].
-type Request struct {
-	Reader *Reader
-	Key    []byte
-	Lookup Lookup
-	Value  []byte // Get's dst, and then its result
-	Err    error
-
+// A request is one Get on its way through getMany.
+type request struct {
+	*hidden.Request[*Reader, Lookup]
 	index index
 	block int
 	held  held
 	done  bool
 }
 
-// GetMany answers each request as [Reader.Get] would. It takes all of them through each step
-// before the next, so that their waits for memory overlap. So do their waits for the disk,
-// if the files are vfs.Fetchers. It holds a block for each, so a few dozen at a time are best.
-func GetMany(requests []*Request) {
-	for _, step := range [...]func(*Request){(*Request).locate, (*Request).prefetchBlock, (*Request).askForBlock, (*Request).finish} {
-		for _, r := range requests {
-			if !r.done {
-				step(r)
-			}
-		}
+// getMany takes all requests through each step before the next, so that their waits for
+// memory overlap. So do their waits for the disk, if the files are hidden.Fetchers.
+func getMany(asked []*hidden.Request[*Reader, Lookup]) {
+	var room [hidden.MaxRequests]request
+	requests := room[:len(asked)]
+	for i := range requests {
+		requests[i].Request = asked[i]
+		requests[i].locate()
 	}
-	for _, r := range requests {
-		r.index, r.done = index{}, false
+	for i := range requests {
+		requests[i].prefetchBlock()
+	}
+	for i := range requests {
+		requests[i].askForBlock()
+	}
+	for i := range requests {
+		requests[i].finish()
 	}
 }
 
-func (r *Request) locate() {
+func (r *request) locate() {
 	r.index, r.block, r.Err = r.Reader.begin(r.Key, &r.Lookup)
 	r.done = r.Err != nil || r.block == r.index.blocks()
 }
 
-func (r *Request) prefetchBlock() {
-	if r.index.whole != nil {
+func (r *request) prefetchBlock() {
+	if !r.done && r.index.whole != nil {
 		r.index.whole.slots[r.block].Prefetch(0, 4)
 	}
 }
 
 // askForBlock takes the block from the cache, or from the system's memory, or else sets the disk to work.
-func (r *Request) askForBlock() {
+func (r *request) askForBlock() {
+	if r.done {
+		return
+	}
 	x := r.index
 	r.held = x.cachedBlock(r.block, &r.Lookup)
 	if r.held.data != nil {
@@ -69,7 +72,10 @@ func (r *Request) askForBlock() {
 	r.finish()
 }
 
-func (r *Request) finish() {
+func (r *request) finish() {
+	if r.done {
+		return
+	}
 	if r.held.data == nil && r.Err == nil {
 		r.held, r.Err = r.index.dataBlock(r.block, &r.Lookup)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable/internal/block"
@@ -64,7 +65,7 @@ func (x *indexWriter) finish(w *Writer) []byte {
 
 // layout is a table's properties: what a Reader needs to find anything else.
 type layout struct {
-	identity        Identity
+	identity        hidden.Identity
 	info            Info
 	separatorBytes  int64
 	dictionaryBytes int64 // of each copy

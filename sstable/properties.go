@@ -5,14 +5,10 @@ import (
 	"math/bits"
 
 	"github.com/tamisdb/tamis/internal/codec"
+	"github.com/tamisdb/tamis/internal/hidden"
 )
 
-// Identity tells a table from every other. It is drawn at random as the table is
-// written, so only a copy of the same bytes shares it. A table of format 1 has
-// the zero Identity.
-type Identity [16]byte
-
-func newIdentity() (id Identity) {
+func newIdentity() (id hidden.Identity) {
 	_, _ = rand.Read(id[:]) // never fails
 	return id
 }
@@ -31,7 +27,7 @@ const (
 
 // properties is the last stored block, cut into its fields.
 type properties struct {
-	identity  Identity
+	identity  hidden.Identity
 	summary   []byte // an Info
 	directory []byte // of the index pages
 	// dictionaryBytes is the stored length of each copy of the dictionary, or 0.
@@ -67,7 +63,7 @@ func (r *Reader) parseProperties(data []byte, at extent, version uint32) (proper
 		case tag <= lastTag:
 			d.Fail()
 		case tag == identityTag && len(field) == len(p.identity):
-			p.identity = Identity(field)
+			p.identity = hidden.Identity(field)
 		case tag == summaryTag:
 			p.summary = field
 		case tag == directoryTag:
@@ -81,7 +77,7 @@ func (r *Reader) parseProperties(data []byte, at extent, version uint32) (proper
 		}
 		lastTag = tag
 	}
-	if d.Bad || p.identity == (Identity{}) {
+	if d.Bad || p.identity == (hidden.Identity{}) {
 		return p, r.malformed(at, propertiesRole)
 	}
 	return p, nil

@@ -11,9 +11,9 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // ReaderOptions says how to read a table.
@@ -33,15 +33,15 @@ type Reader struct {
 	layout   atomic.Pointer[layout]   // nil until first use
 
 	file         io.ReaderAt
-	fetcher      vfs.Fetcher // the file, or nil
-	key          *seal.Key   // or nil
+	fetcher      hidden.Fetcher // the file, or nil
+	key          *seal.Key      // or nil
 	size         int64
 	name         string
 	cache        *Cache
 	cacheName    uint64 // of its block at offset 0
 	ignoreFilter bool
 	want         *Info
-	expected     Identity
+	expected     hidden.Identity
 
 	mu        sync.Mutex // held while resident is loaded or dropped; before the cache's
 	pagedOnly atomic.Bool
@@ -54,7 +54,7 @@ func NewReader(file io.ReaderAt, size int64, options ReaderOptions) *Reader {
 		options.Cache = NewCache(1<<20, 0)
 	}
 	file, key := seal.KeyOf(file)
-	fetcher, _ := file.(vfs.Fetcher)
+	fetcher, _ := file.(hidden.Fetcher)
 	return &Reader{
 		file: file, fetcher: fetcher, key: key, size: size, name: options.Name, ignoreFilter: options.IgnoreFilter, want: options.Want,
 		cache: options.Cache, cacheName: options.Cache.blocks.NewFile(),
@@ -70,18 +70,13 @@ func (r *Reader) Info() (Info, error) {
 	return l.info, nil
 }
 
-// Identity returns the table's identity, as the file has it.
-func (r *Reader) Identity() (Identity, error) {
+func (r *Reader) storedIdentity() (hidden.Identity, error) {
 	l, err := r.loadLayout()
 	if err != nil {
-		return Identity{}, err
+		return hidden.Identity{}, err
 	}
 	return l.identity, nil
 }
-
-// Expect makes a file with another identity damage, however intact: it is some
-// other table. The zero Identity expects nothing. Call it before the reader's first use.
-func (r *Reader) Expect(id Identity) { r.expected = id }
 
 // Release gives the reader's memory back to its cache, which holds on to it
 // until then. Reads still work, slowly. It does not close the file.
@@ -116,7 +111,7 @@ func (r *Reader) loadLayout() (*layout, error) {
 }
 
 func (r *Reader) isExpected(l *layout) bool {
-	return r.expected == Identity{} || r.expected == l.identity
+	return r.expected == hidden.Identity{} || r.expected == l.identity
 }
 
 func (r *Reader) isWanted(l *layout) bool {

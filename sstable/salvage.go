@@ -14,8 +14,7 @@ import (
 // index nor the footer. Where it passes over damaged bytes it calls skipped,
 // before it yields the next entry, and says whether they may have held entries.
 // A length of 0 means that the file lacks its end. The stream ends with an error
-// only at a failed read, at something intact that needs a later release, or if
-// the table has another identity than [Reader.Expect] was given.
+// only at a failed read, or at something intact that needs a later release.
 func (r *Reader) Salvage(skipped func(offset, length int64, entries bool)) entry.Stream {
 	s := &salvager{Reader: r, skipped: skipped, offset: r.keyBytes(), end: r.size, dataEnd: -1}
 	s.err = s.findEnds()

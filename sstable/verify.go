@@ -15,7 +15,7 @@ import (
 // blocks' hash bytes and the filter lead to every key.
 func (r *Reader) Verify(ctx context.Context) (err error) {
 	v := verifier{Reader: NewReader(r.key.With(r.file), r.size, ReaderOptions{Name: r.name, Cache: r.cache, Want: r.want})}
-	v.Expect(r.expected)
+	v.expected = r.expected
 	v.parts, err = v.loadLayout()
 	if err != nil {
 		return err

@@ -6,10 +6,10 @@ import (
 	"github.com/tamisdb/tamis/internal/cache"
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/streak"
 	"github.com/tamisdb/tamis/sstable/internal/block"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // A window holds a stretch of the file, so that blocks in a row cost one read.
@@ -44,7 +44,7 @@ func (w *window) bytesAt(r *Reader, offset int64, n, ahead int) ([]byte, error) 
 func (w *window) end() int64 { return w.offset + int64(len(w.bytes)) }
 
 // tryFill reads an extent, if that takes no wait for the disk.
-func (w *window) tryFill(file vfs.Fetcher, at extent) bool {
+func (w *window) tryFill(file hidden.Fetcher, at extent) bool {
 	w.bytes, w.offset = resized(w.bytes, at.length), at.offset
 	if file.TryReadAt(w.bytes, at.offset) {
 		return true

@@ -9,6 +9,7 @@ import (
 	"github.com/tamisdb/tamis/bloom"
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/lines"
 	"github.com/tamisdb/tamis/internal/ribbon"
@@ -35,7 +36,7 @@ type WriterOptions struct {
 type Writer struct {
 	dst      io.Writer
 	sealer   *seal.Sealer // or nil
-	identity Identity
+	identity hidden.Identity
 	options  WriterOptions
 	err      error
 
@@ -254,9 +255,6 @@ func (w *Writer) Finish() (Info, error) {
 	w.err = fmt.Errorf("%w: the table is finished", errs.ErrInvalid)
 	return info, nil
 }
-
-// Identity returns the table's identity. It is valid after Finish.
-func (w *Writer) Identity() Identity { return w.identity }
 
 func (w *Writer) writeFilter(f *FilterInfo) {
 	start := time.Now()

@@ -5,10 +5,12 @@ import (
 	"runtime/debug"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tamisdb/tamis/internal/hidden"
 )
 
-// Map implements Mapper.
-func (f osFile) Map(offset int64, length int) (Mapping, error) {
+// Map implements hidden.Mapper.
+func (f osFile) Map(offset int64, length int) (hidden.Mapping, error) {
 	m := &osMapping{start: offset &^ int64(os.Getpagesize()-1)}
 	err := control(f.File, "map", func(fd uintptr) (err error) {
 		m.memory, err = unix.Mmap(int(fd), m.start, int(offset-m.start)+length, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)

@@ -9,7 +9,8 @@ import (
 
 // OS returns the operating system's file system. It is a [Restricter], and on Linux,
 // macOS and the BSDs a [Binder]. Its [RangeLocker] works on Linux, macOS and Windows.
-// On Linux its files have [Writeback], [Fetcher] and [Mapper].
+// On Linux its files have [Writeback]. There the store also maps its log, and steers
+// the reading ahead; with files that another FS has wrapped, it does without both.
 //
 // A directory is made with mode 0777. A file gets its directory's permissions to read
 // and write, and its group. Both are less the umask. A file that root makes goes to the

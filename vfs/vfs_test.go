@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -117,7 +118,7 @@ func testBytes(t *testing.T, fsys vfs.FS) {
 		w.StartWriteback(0, int64(len(want)))
 	}
 	require.NoError(t, w.Sync())
-	if r, ok := r.(vfs.Fetcher); ok {
+	if r, ok := r.(hidden.Fetcher); ok {
 		r.StopReadahead()
 		r.Fetch(0, 2*int64(len(want)))
 		got := make([]byte, len(want))

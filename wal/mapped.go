@@ -1,6 +1,6 @@
 package wal
 
-import "github.com/tamisdb/tamis/vfs"
+import "github.com/tamisdb/tamis/internal/hidden"
 
 const (
 	// A system call costs about as much as this many bytes cost more in a mapping.
@@ -10,18 +10,18 @@ const (
 	maxMappingBytes = 1 << 20
 )
 
-// mapped is the state of AppendSmall. A streak is small records with no sync or other
+// mapped is the state of appendSmall. A streak is small records with no sync or other
 // record between them. What a mapping wastes is thus never more than its streak has written.
 type mapped struct {
-	mapper      vfs.Mapper // nil if the file cannot be mapped
-	mapping     vfs.Mapping
+	mapper      hidden.Mapper // nil if the file cannot be mapped
+	mapping     hidden.Mapping
 	end         int64 // of the mapping
 	streakBytes int64
 }
 
-// AppendSmall is Append for a record that no sync will follow soon. Where the file is a
-// vfs.Mapper, a series of small ones takes no system call for each. The log then has zeros after its end.
-func (w *Writer) AppendSmall(record []byte) error {
+// appendSmall is Append for a record that no sync will follow soon. Where the file is a
+// hidden.Mapper, a series of small ones takes no system call for each. The log then has zeros after its end.
+func (w *Writer) appendSmall(record []byte) error {
 	m := &w.mapped
 	if m.mapper == nil || len(record) < FrameBytes || len(record) > maxMappedRecordBytes || w.err != nil {
 		return w.Append(record)

@@ -43,7 +43,7 @@ func TestAllWaysToAppendMakeOneLog(t *testing.T) {
 			var want [][]byte
 			random := testkit.Rand(1)
 			for n := range 5000 {
-				record, add := numberedRecord(n, 2+random.IntN(300)), w.AppendSmall
+				record, add := numberedRecord(n, 2+random.IntN(300)), w.appendSmall
 				switch random.IntN(200) {
 				case 0:
 					require.NoError(t, w.Sync())
@@ -68,7 +68,7 @@ func TestWhatSmallRecordsCost(t *testing.T) {
 		mostWrites, mostMappings int64
 	}{
 		"alone":                  {(*Writer).Sync, records, 80, 16},
-		"between large ones":     {func(w *Writer) error { return w.AppendSmall(numberedRecord(0, 2*maxMappedRecordBytes)) }, 20, records * 11 / 10, 0},
+		"between large ones":     {func(w *Writer) error { return w.appendSmall(numberedRecord(0, 2*maxMappedRecordBytes)) }, 20, records * 11 / 10, 0},
 		"between frequent syncs": {(*Writer).Sync, 20, records * 11 / 10, 0},
 		"between rare syncs":     {(*Writer).Sync, 1000, records / 20, records / 100},
 	} {
@@ -76,7 +76,7 @@ func TestWhatSmallRecordsCost(t *testing.T) {
 		w, err := Create(fs, "log", Header{Salt: 1}, Options{})
 		require.NoError(t, err)
 		for n := 1; n <= records; n++ {
-			require.NoError(t, w.AppendSmall(numberedRecord(n, payloadBytes)))
+			require.NoError(t, w.appendSmall(numberedRecord(n, payloadBytes)))
 			if n%tc.every == 0 {
 				require.NoError(t, tc.between(w))
 			}
@@ -102,7 +102,7 @@ func TestAFailedMappingLeavesTheWorkToWrites(t *testing.T) {
 		w, err := Create(fs, "log", Header{Salt: 1}, Options{})
 		require.NoError(t, err)
 		for n := range 300 {
-			require.NoError(t, w.AppendSmall(numberedRecord(n, 100)), name)
+			require.NoError(t, w.appendSmall(numberedRecord(n, 100)), name)
 		}
 		require.Positive(t, failures, name)
 		require.Len(t, payloadsIn(t, fs, "log"), 300, name)
@@ -116,12 +116,12 @@ func TestALogThatIsCutShortRaisesNoSignal(t *testing.T) {
 	require.NoError(t, err)
 	defer w.Close()
 	for n := range 1000 {
-		require.NoError(t, w.AppendSmall(numberedRecord(n, 100)))
+		require.NoError(t, w.appendSmall(numberedRecord(n, 100)))
 	}
 	if w.mapped.mapping == nil {
 		t.Skip("this system maps no files")
 	}
 	require.NoError(t, os.Truncate(name, 0))
-	require.NoError(t, w.AppendSmall(numberedRecord(0, 100)))
+	require.NoError(t, w.appendSmall(numberedRecord(0, 100)))
 	require.Nil(t, w.mapped.mapping)
 }

@@ -68,9 +68,9 @@ func NewReader(file io.ReaderAt, name string, size int64, salt uint64) (*Reader,
 	return r, nil
 }
 
-// Follow goes on in a log that is being written, and now has that size. The offset is one that Offset has
+// follow goes on in a log that is being written, and now has that size. The offset is one that Offset has
 // returned. From then on Next takes zeros for the end, and does not search the rest of the file for a sign of damage.
-func (r *Reader) Follow(offset, size int64) {
+func (r *Reader) follow(offset, size int64) {
 	r.offset, r.size, r.following = max(offset, r.offset), size, true
 	r.window, r.windowBytes = r.window[:0], minWindowBytes
 }

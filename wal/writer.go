@@ -10,6 +10,7 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/monitor"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/vfs"
@@ -34,7 +35,7 @@ type Options struct {
 	Compress bool
 }
 
-// Writer appends to a log. But for SyncTo, it is not safe for concurrent use. After an error
+// Writer appends to a log. It is not safe for concurrent use. After an error
 // it returns that error for good: a failed sync cannot be retried, since the
 // system may have dropped the bytes that it covered.
 type Writer struct {
@@ -67,7 +68,7 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 		return nil, fmt.Errorf("create log: %w", err)
 	}
 	w := &Writer{options: options, file: file, name: name, salt: h.Salt, sealer: seal.RingOf(fs).NewSealer(), syncing: monitor.NewTurnstile()}
-	w.mapped.mapper, _ = file.(vfs.Mapper)
+	w.mapped.mapper, _ = file.(hidden.Mapper)
 	body := le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, h.Salt), h.Previous), uint64(h.PreviousBytes))
 	header := envelope.Seal(w.sealer.Wrapped().AppendEnvelope(nil), body)
 	w.size = int64(len(header))
@@ -79,8 +80,8 @@ func Create(fs vfs.FS, name string, h Header, options Options) (*Writer, error) 
 	return w, nil
 }
 
-// SetCompress changes Options.Compress for the records that follow.
-func (w *Writer) SetCompress(compress bool) { w.options.Compress = compress }
+// setCompress changes Options.Compress for the records that follow.
+func (w *Writer) setCompress(compress bool) { w.options.Compress = compress }
 
 // Append hands one record to the operating system, in one call. The payload is
 // record[FrameBytes:], and Append overwrites what lies before it. A record with
@@ -145,14 +146,14 @@ func (w *Writer) Sync() error {
 		w.reserve()
 	}
 	if w.err == nil {
-		w.err = w.SyncTo(w.size)
+		w.err = w.syncTo(w.size)
 	}
 	w.mapped.streakBytes = 0
 	return w.err
 }
 
-// SyncTo is Sync for the records that there were when Size returned size. It may run beside any other call but Close.
-func (w *Writer) SyncTo(size int64) error {
+// syncTo is Sync for the records that there were when Size returned size. It may run beside any other call but Close.
+func (w *Writer) syncTo(size int64) error {
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
 	if w.syncErr != nil || w.synced.Load() >= size {

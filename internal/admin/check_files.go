@@ -71,8 +71,7 @@ func (c *fileCheck) blobFile(b *manifest.Blob, file io.ReaderAt) error {
 
 func (c *fileCheck) table(t *manifest.Table, file io.ReaderAt) error {
 	path := c.dir.TablePath(t.ID)
-	r := sstable.NewReader(c.dir.Keyed(file, path, t.Key), t.Bytes, sstable.ReaderOptions{Name: path, Want: &t.Info})
-	r.Expect(t.Identity)
+	r := c.dir.TableReader(file, t, sstable.ReaderOptions{})
 	switch info, err := r.Info(); {
 	case err != nil:
 		return err

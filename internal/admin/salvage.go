@@ -9,11 +9,14 @@ import (
 
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
+
+var hiddenTable = hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]()
 
 const wrongTable = "this is not the table that the manifest describes"
 
@@ -130,13 +133,13 @@ func (s *salvage) open() error {
 }
 
 // isOtherTable reports whether r says of itself that it is not the table wanted.
-// Reader.Expect would do, but its error cannot be told from a damaged summary.
+// A TableReader would do, but its error cannot be told from a damaged summary.
 func isOtherTable(r *sstable.Reader, want *manifest.Table) (bool, error) {
 	info, err := r.Info()
 	if err != nil {
 		return false, err
 	}
-	identity, err := r.Identity()
+	identity, err := hiddenTable.Stored(r)
 	if err != nil {
 		return false, err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/seal"
-	"github.com/tamisdb/tamis/vfs"
 )
 
 // Shared is the memory of all of a store's readers.
@@ -58,8 +58,8 @@ func resized(b []byte, size int) []byte {
 // Reader reads one blob file. It is safe for concurrent use, and verifies each record that it reads.
 type Reader struct {
 	file      io.ReaderAt
-	fetcher   vfs.Fetcher // the file, or nil
-	key       *seal.Key   // or nil
+	fetcher   hidden.Fetcher // the file, or nil
+	key       *seal.Key      // or nil
 	name      string
 	size      int64
 	shared    *Shared
@@ -70,7 +70,7 @@ type Reader struct {
 // NewReader returns a reader for a file of that size. It reads nothing yet.
 func NewReader(file io.ReaderAt, name string, size int64, shared *Shared) *Reader {
 	file, key := seal.KeyOf(file)
-	fetcher, _ := file.(vfs.Fetcher)
+	fetcher, _ := file.(hidden.Fetcher)
 	return &Reader{file: file, fetcher: fetcher, key: key, name: name, size: size, shared: shared, cacheName: shared.cache.NewFile()}
 }
 

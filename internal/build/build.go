@@ -11,6 +11,7 @@ import (
 	"sort"
 
 	"github.com/tamisdb/tamis/entry"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/seal"
@@ -18,6 +19,8 @@ import (
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
+
+var hiddenTable = hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]()
 
 const (
 	// checkEntries is how many entries pass between looks at the context.
@@ -114,7 +117,7 @@ func (o *Options) writeTable(ctx context.Context, e *entry.Entry, in entry.Strea
 	e, err = o.fill(ctx, w, e, in, values, limit)
 	if err == nil {
 		out.Info, err = w.Finish()
-		out.Identity, out.Values = w.Identity(), values.endTable()
+		out.Identity, out.Values = hiddenTable.Written(w), values.endTable()
 	}
 	if err == nil {
 		out.Bytes, err = w.Size(), file.Sync()

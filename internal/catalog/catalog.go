@@ -129,10 +129,7 @@ func (c *Catalog) OpenTable(meta manifest.Table) *version.Table {
 	t := version.NewTable(meta)
 	t.AsksFilter = meta.Filter.Usable() && c.config.AskFilters
 	t.File = c.config.Files.File(c.config.Dir.TablePath(t.ID))
-	t.Reader = sstable.NewReader(c.config.Dir.Keyed(t.File, t.File.Name(), t.Key), t.Bytes, sstable.ReaderOptions{
-		Name: t.File.Name(), Cache: c.config.Cache, IgnoreFilter: !t.AsksFilter, Want: &t.Info,
-	})
-	t.Reader.Expect(t.Identity)
+	t.Reader = c.config.Dir.TableReader(t.File, &t.Table, sstable.ReaderOptions{Cache: c.config.Cache, IgnoreFilter: !t.AsksFilter})
 	return t
 }
 

@@ -155,5 +155,5 @@ func (l *logWriter) vouchDroppingLock(seq uint64) {
 		return
 	}
 	l.aside.vouched = l.synced
-	l.roundDroppingLock(func(files logFiles) error { return files.current.AppendSmall(make([]byte, wal.FrameBytes)) })
+	l.roundDroppingLock(func(files logFiles) error { return files.current.appendSmall(make([]byte, wal.FrameBytes)) })
 }

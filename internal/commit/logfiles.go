@@ -3,8 +3,11 @@ package commit
 import (
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/wal"
 )
+
+var hiddenLog = hidden.Log[*wal.Writer, *wal.Reader]()
 
 // Log is an open log file.
 type Log struct {
@@ -20,6 +23,12 @@ type Log struct {
 	// writtenBytes is its Size after the last round, under the log writer's lock.
 	writtenBytes int64
 }
+
+func (l *Log) appendSmall(record []byte) error { return hiddenLog.AppendSmall(l.Writer, record) }
+
+func (l *Log) setCompress(compress bool) { hiddenLog.SetCompress(l.Writer, compress) }
+
+func (l *Log) syncTo(size int64) error { return hiddenLog.SyncTo(l.Writer, size) }
 
 func (l *Log) is(id uint64) bool { return l != nil && l.ID == id }
 
@@ -82,17 +91,17 @@ func (f logFiles) write(record []byte, sync bool, host Host) error {
 // syncTo makes that much of the current log survive a power cut, and so all of the previous one. It may run beside write.
 func (f logFiles) syncTo(currentBytes int64, host Host) error {
 	if f.current.isRecoverable() {
-		return f.current.SyncTo(currentBytes)
+		return f.current.syncTo(currentBytes)
 	}
 	if f.previous != nil {
-		if err := f.previous.SyncTo(f.previous.Size()); err != nil {
+		if err := f.previous.syncTo(f.previous.Size()); err != nil {
 			return err
 		}
 	}
 	if err := host.SyncDir(); err != nil {
 		return err
 	}
-	if err := f.current.SyncTo(max(currentBytes, 1)); err != nil { // with no record, there is still the header
+	if err := f.current.syncTo(max(currentBytes, 1)); err != nil { // with no record, there is still the header
 		return err
 	}
 	f.current.recoverable.Store(true)

@@ -49,7 +49,7 @@ func (l *logWriter) leadDroppingLock() {
 	l.round.recordBytes = len(record)
 	l.round.maySpin = !sync && len(record) <= shortRecordBytes
 	files := l.files.neededFor(sync)
-	files.current.SetCompress(files.current.Compress && !mostlyLarge)
+	files.current.setCompress(files.current.Compress && !mostlyLarge)
 	sizeBefore := files.current.Size()
 	if len(record) > 0 && files.current.isRecoverable() {
 		l.aside.vouched = l.synced
@@ -59,7 +59,7 @@ func (l *logWriter) leadDroppingLock() {
 
 	l.err = l.useFilesDroppingLock(files, func() error {
 		if awaited && !sync && len(record) > 0 {
-			return files.current.AppendSmall(record)
+			return files.current.appendSmall(record)
 		}
 		return files.write(record, sync, l.host)
 	})

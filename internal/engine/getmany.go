@@ -4,16 +4,21 @@ import (
 	"sync"
 
 	"github.com/tamisdb/tamis/bloom"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/version"
 	"github.com/tamisdb/tamis/sstable"
 )
 
-// groupKeys lookups go side by side. That many keep a disk busy, and fit the processor's cache.
-const groupKeys = 64
+var hiddenTable = hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]()
+
+type request = hidden.Request[*sstable.Reader, sstable.Lookup]
+
+// groupKeys lookups go side by side.
+const groupKeys = hidden.MaxRequests
 
 // A seeker is one key on its way down the runs.
 type seeker struct {
-	sstable.Request
+	request
 	run   int            // the next to ask; past the last once the search is over
 	table *version.Table // of that run
 }
@@ -22,7 +27,7 @@ type seeker struct {
 type group struct {
 	seekers  [groupKeys]seeker
 	asking   [groupKeys]*seeker
-	requests [groupKeys]*sstable.Request
+	requests [groupKeys]*request
 }
 
 var groups = sync.Pool{New: func() any { return new(group) }}
@@ -110,13 +115,13 @@ func (v *view) searchRuns(g *group, seekers []seeker, counters *stripe) error {
 		for i := range seekers {
 			if s := &seekers[i]; s.run < len(v.runs) {
 				s.Reader = s.table.Reader
-				asking, requests = append(asking, s), append(requests, &s.Request)
+				asking, requests = append(asking, s), append(requests, &s.request)
 			}
 		}
 		if len(asking) == 0 {
 			return nil
 		}
-		sstable.GetMany(requests)
+		hiddenTable.GetMany(requests)
 		for _, s := range asking {
 			if s.Err != nil {
 				return s.Err

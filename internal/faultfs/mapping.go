@@ -3,12 +3,13 @@ package faultfs
 import (
 	"io/fs"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/vfs"
 )
 
 type mapperFile struct {
 	*wrappedFile
-	mapper vfs.Mapper
+	mapper hidden.Mapper
 }
 
 type writebackMapperFile struct {
@@ -16,7 +17,7 @@ type writebackMapperFile struct {
 	vfs.Writeback
 }
 
-func (f mapperFile) Map(offset int64, length int) (vfs.Mapping, error) {
+func (f mapperFile) Map(offset int64, length int) (hidden.Mapping, error) {
 	if err := f.fs.before(Op{Kind: Map, Name: f.name, Offset: offset, Length: length}); err != nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func (f mapperFile) Map(offset int64, length int) (vfs.Mapping, error) {
 }
 
 type wrappedMapping struct {
-	vfs.Mapping
+	hidden.Mapping
 	file *wrappedFile
 }
 
@@ -40,8 +41,8 @@ func (m wrappedMapping) Store(p []byte, offset int64) bool {
 	return m.Mapping.Store(p, offset)
 }
 
-// Map implements vfs.Mapper. What is stored is as safe as what is written.
-func (f *diskFile) Map(offset int64, length int) (vfs.Mapping, error) {
+// Map implements hidden.Mapper. What is stored is as safe as what is written.
+func (f *diskFile) Map(offset int64, length int) (hidden.Mapping, error) {
 	if !f.writable {
 		return nil, pathError(Map, f.name, fs.ErrPermission)
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -52,7 +53,7 @@ type Op struct {
 	Offset  int64  // of a Read or Write
 	Length  int    // of a Read or Write
 	Data    []byte // of a Write; valid only during the hook
-	Mapped  bool   // a Write is a vfs.Mapping's Store
+	Mapped  bool   // a Write is a hidden.Mapping's Store
 }
 
 // Wrap returns inner with a hook that sees each call first, on the caller's
@@ -171,7 +172,7 @@ func (w *wrapper) open(kind Kind, name string, open func(string) (vfs.File, erro
 	}
 	f := &wrappedFile{w.newHandle(name, inner), inner}
 	writeback, canWriteBack := inner.(vfs.Writeback)
-	mapper, canMap := inner.(vfs.Mapper)
+	mapper, canMap := inner.(hidden.Mapper)
 	switch {
 	case canWriteBack && canMap:
 		return writebackMapperFile{mapperFile{f, mapper}, writeback}, nil

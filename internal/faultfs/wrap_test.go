@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/vfs"
 )
 
@@ -32,7 +33,7 @@ func callEverything(fsys vfs.FS) error {
 		func() error { _, err := f.ReadAt(make([]byte, 4), 1); return err },
 		func() error { return f.Sync() },
 		func() error { _, err := f.Size(); return err },
-		func() error { _, err := f.(vfs.Mapper).Map(2, 3); return err },
+		func() error { _, err := f.(hidden.Mapper).Map(2, 3); return err },
 		func() error { return f.Close() },
 		func() error { return fsys.Rename("d/a", "d/b") },
 		func() error { return fsys.Link("d/b", "d/c") },

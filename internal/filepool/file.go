@@ -4,10 +4,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/vfs"
 )
 
-// File is a file of a pool. It is an io.ReaderAt, and a vfs.Fetcher whose hints do nothing
+// File is a file of a pool. It is an io.ReaderAt, and a hidden.Fetcher whose hints do nothing
 // unless its FS takes them. The system does not read ahead in it.
 type File struct {
 	pool *Pool
@@ -19,7 +20,7 @@ type File struct {
 
 	mu      sync.RWMutex // read-locked during a read
 	handle  vfs.File
-	fetcher vfs.Fetcher // the handle, or nil
+	fetcher hidden.Fetcher // the handle, or nil
 }
 
 // Name returns the file's path.
@@ -34,7 +35,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	return f.handle.ReadAt(p, offset)
 }
 
-// TryReadAt implements vfs.Fetcher.
+// TryReadAt implements hidden.Fetcher.
 func (f *File) TryReadAt(p []byte, offset int64) bool {
 	if !f.readLockIfOpen() {
 		return false
@@ -43,7 +44,7 @@ func (f *File) TryReadAt(p []byte, offset int64) bool {
 	return f.fetcher != nil && f.fetcher.TryReadAt(p, offset)
 }
 
-// Fetch implements vfs.Fetcher.
+// Fetch implements hidden.Fetcher.
 func (f *File) Fetch(offset, length int64) {
 	if f.readLockOpen() != nil {
 		return // the read will say why
@@ -54,7 +55,7 @@ func (f *File) Fetch(offset, length int64) {
 	}
 }
 
-// StopReadahead implements vfs.Fetcher.
+// StopReadahead implements hidden.Fetcher.
 func (*File) StopReadahead() {}
 
 func (f *File) readLockIfOpen() bool {
@@ -103,7 +104,7 @@ func (f *File) open() error {
 		f.pool.giveBack()
 		return err
 	}
-	fetcher, _ := handle.(vfs.Fetcher)
+	fetcher, _ := handle.(hidden.Fetcher)
 	if fetcher != nil {
 		fetcher.StopReadahead()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/catalog"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/pick"
 	"github.com/tamisdb/tamis/internal/version"
@@ -236,7 +237,7 @@ func (m *model) write(ctx context.Context, contents [][]piece, plan *pick.Plan, 
 
 func (m *model) create(pieces []piece, bitsPerKey float64, beneath []version.Run) *version.Table {
 	keys := uint64(math.Ceil(m.keysIn(pieces)))
-	meta := manifest.Table{ID: m.catalog.NewID(), Bytes: int64(keys) * storedEntryBytes, Identity: sstable.Identity{1}}
+	meta := manifest.Table{ID: m.catalog.NewID(), Bytes: int64(keys) * storedEntryBytes, Identity: hidden.Identity{1}}
 	meta.Info = sstable.Info{
 		Smallest: keyOf(pieces[0].start), Largest: keyOf(pieces[len(pieces)-1].end - 1), MinSeq: entry.MaxSeq,
 		Entries: keys, Keys: keys, Blocks: keys*userEntryBytes/4096 + 1, DataBytes: meta.Bytes, RawBytes: int64(keys) * userEntryBytes,

@@ -9,10 +9,10 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/tombstone"
-	"github.com/tamisdb/tamis/sstable"
 )
 
 // The tags of the fields in snapshots and edits. A reader must know all of these.
@@ -77,7 +77,7 @@ func (e *encoder) tableField(level int, t *Table) {
 	e.uints(uint64(level), t.ID, uint64(t.Bytes), t.AppliedSeq, uint64(t.ShadowedBytes))
 	e.summary, _ = t.AppendBinary(e.summary[:0]) // never fails
 	e.bytes(e.summary)
-	if t.Identity == (sstable.Identity{}) {
+	if t.Identity == (hidden.Identity{}) {
 		e.bytes(nil)
 	} else {
 		e.bytes(t.Identity[:])

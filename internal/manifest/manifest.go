@@ -11,6 +11,7 @@ import (
 	"github.com/tamisdb/tamis/entry"
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/compress"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/keys"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/tombstone"
@@ -86,7 +87,7 @@ type Table struct {
 	// ShadowedBytes estimates the older data in other tables that this one hides.
 	ShadowedBytes int64
 	// Identity is zero for a table of format 1.
-	Identity sstable.Identity
+	Identity hidden.Identity
 	sstable.Info
 	Values Values
 	Zstd   bool // it was written with that codec

@@ -14,6 +14,7 @@ import (
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/compress"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/internal/tombstone"
@@ -67,7 +68,7 @@ func sample() *manifest.Manifest {
 		Uses: []manifest.Use{{File: 4, Bytes: 100}, {File: 5, Bytes: 200}}, ShadowedBytes: 41,
 		Samples: []manifest.Sample{{Key: []byte("a"), Seq: 42, Expiry: 43, Bytes: 130, Before: 44, Own: 45}, {Key: []byte("b"), Bytes: 170, Own: 170}},
 	}
-	m.Levels[6][1].Identity = sstable.Identity([]byte("0123456789abcdef"))
+	m.Levels[6][1].Identity = hidden.Identity([]byte("0123456789abcdef"))
 	m.Levels[6][1].Unknown = field(1000, "of a table")
 	return m
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/pagecache"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/storedir"
@@ -63,7 +64,7 @@ func (c *counter) Open(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	if fetcher, ok := file.(vfs.Fetcher); ok {
+	if fetcher, ok := file.(hidden.Fetcher); ok {
 		fetcher.StopReadahead() // as the store would, if it saw the file
 	}
 	return &countedTable{file, c, name, dataBytes}, nil

@@ -11,11 +11,14 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/sstable"
 	"github.com/tamisdb/tamis/vfs"
 )
+
+var hiddenTable = hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]()
 
 // Dir is a store's directory.
 type Dir struct {
@@ -108,10 +111,18 @@ func (d Dir) ReadTable(id uint64) (manifest.Table, error) {
 		if err != nil {
 			return err
 		}
-		t.Identity, err = r.Identity()
+		t.Identity, err = hiddenTable.Stored(r)
 		return err
 	})
 	return t, err
+}
+
+// TableReader returns a reader for which any file but that table's is damage. It sets the options' Name and Want.
+func (d Dir) TableReader(file io.ReaderAt, t *manifest.Table, options sstable.ReaderOptions) *sstable.Reader {
+	options.Name, options.Want = d.TablePath(t.ID), &t.Info
+	r := sstable.NewReader(d.Keyed(file, options.Name, t.Key), t.Bytes, options)
+	hiddenTable.Expect(r, t.Identity)
+	return r
 }
 
 // Make durably creates the directory and its parents. Even beside an error, made

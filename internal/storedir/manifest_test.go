@@ -14,6 +14,7 @@ import (
 	"github.com/tamisdb/tamis/internal/build"
 	"github.com/tamisdb/tamis/internal/errs"
 	"github.com/tamisdb/tamis/internal/faultfs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/sstable"
@@ -194,7 +195,7 @@ func TestAManifestWithoutALogMustBeTheLatest(t *testing.T) {
 		require.NoError(t, err)
 		leftover, err := d.ReadTable(3)
 		require.NoError(t, err)
-		require.Equal(t, w.Identity(), leftover.Identity)
+		require.Equal(t, hidden.Table[*sstable.Writer, *sstable.Reader, sstable.Lookup]().Written(w), leftover.Identity)
 
 		_, _, err = d.Read()
 		require.Equal(t, tc.outdated, strings.Contains(fmt.Sprint(err), "out of date: 000003.sst"), "%+v: %v", tc, err)

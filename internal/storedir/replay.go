@@ -9,10 +9,13 @@ import (
 
 	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/errs"
+	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/wal"
 )
+
+var hiddenLog = hidden.Log[*wal.Writer, *wal.Reader]()
 
 // BadRecord is the damage of a log's record that passes its checksum.
 const BadRecord = "a record is malformed or out of sequence"
@@ -27,6 +30,9 @@ type Log struct {
 	Path string
 	Key  seal.KeyID
 }
+
+// Follow goes on at an offset that Offset has returned, in a log that is being written and now has that size.
+func (l Log) Follow(offset, size int64) { hiddenLog.Follow(l.Reader, offset, size) }
 
 // FollowLogs visits the live logs among a directory's names, oldest first, up to
 // the first that a crash cut short. Later ones hold nothing that was promised,

@@ -1,7 +1,7 @@
 // Package streak keeps the disk ahead of a long scan, and costs a short one nothing.
 package streak
 
-import "github.com/tamisdb/tamis/vfs"
+import "github.com/tamisdb/tamis/internal/hidden"
 
 // Reads in a row have the disk fetch as much again as they have read so far, between these.
 const (
@@ -18,7 +18,7 @@ type Streak struct {
 
 // FetchAhead comes before a read from start up to end, in a file of that size, which may be nil.
 // The read may pass over gapBytes, and still be in a row with the last.
-func (s *Streak) FetchAhead(file vfs.Fetcher, size, start, end, gapBytes int64) {
+func (s *Streak) FetchAhead(file hidden.Fetcher, size, start, end, gapBytes int64) {
 	if start < s.lastStart || start > max(s.lastEnd+gapBytes, s.fetchedEnd) {
 		*s = Streak{start: start}
 	}
