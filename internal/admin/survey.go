@@ -133,8 +133,11 @@ func (r *repair) keysOpenedAFile() bool {
 	return r.manifest.SealedFrom != 0 || slices.ContainsFunc(r.tables, func(t manifest.Table) bool { return t.Key != "" })
 }
 
+// lacksManifest reports whether no manifest could be read. A real one has given out a file number.
+func (r *repair) lacksManifest() bool { return r.manifest.NextID == 0 }
+
 // doubtsPlainFiles reports whether there are keys, but no manifest to say which files may be plain.
-func (r *repair) doubtsPlainFiles() bool { return r.dir.Keys != nil && r.manifest.NextID == 0 }
+func (r *repair) doubtsPlainFiles() bool { return r.dir.Keys != nil && r.lacksManifest() }
 
 func (r *repair) notePlain(path string) {
 	r.Damage.addNew(Damage{path + " is not encrypted, so anyone could have put it there"})
@@ -213,7 +216,7 @@ func (r *repair) replayLiveLogs(names []string, lastSeq uint64) error {
 
 func (r *repair) replay(id, lastSeq uint64) error {
 	var mark manifest.LogMark
-	if r.manifest.NextID != 0 { // it is not lost
+	if !r.lacksManifest() {
 		mark = r.manifest.MarkOf(id)
 	}
 	name := storedir.FileName(id, storedir.LogSuffix)

@@ -17,10 +17,10 @@ type file struct {
 	path  string
 	bytes int64     // 0 if it is too small to count
 	data  *dataFile // of a table or a blob file that this process has open
-	// Other processes may hold a table or blob file in the versions from born on. Born is 0 for any other file.
-	born uint64
-	died uint64 // the number of the first version without it; 0 if none had it
-	log  uint64 // the number of a flushed log
+	// Other processes may hold a table or blob file in the versions from heldFrom on. It is 0 for any other file.
+	heldFrom uint64
+	died     uint64 // the number of the first version without it; 0 if none had it
+	log      uint64 // the number of a flushed log
 }
 
 // A dataFile is a table or a blob file.
@@ -31,11 +31,11 @@ type dataFile struct {
 }
 
 func tableFile(t *version.Table) file {
-	return file{path: t.File.Name(), bytes: t.Bytes, born: t.ID + 1, data: &dataFile{t.File, t.Reader.Release, &t.Born}}
+	return file{path: t.File.Name(), bytes: t.Bytes, heldFrom: t.ID + 1, data: &dataFile{t.File, t.Reader.Release, &t.Born}}
 }
 
 func blobFile(b *version.Blob) file {
-	return file{path: b.File.Name(), bytes: b.Bytes, born: b.ID + 1, data: &dataFile{b.File, b.Reader.Release, &b.Born}}
+	return file{path: b.File.Name(), bytes: b.Bytes, heldFrom: b.ID + 1, data: &dataFile{b.File, b.Reader.Release, &b.Born}}
 }
 
 // close lets go of all that this process has of the file.
@@ -43,7 +43,7 @@ func (f *file) close() {
 	if f.data != nil {
 		f.data.file.Retire()
 		f.data.release()
-		f.born, f.data = max(f.born, *f.data.born), nil
+		f.heldFrom, f.data = max(f.heldFrom, *f.data.born), nil
 	}
 }
 
@@ -179,7 +179,7 @@ func (c *Catalog) DiscardLeftovers(names []string, liveLogs []uint64, nextID uin
 func (c *Catalog) leftover(name string, died uint64) file {
 	f := file{path: c.config.Dir.Join(name), died: died}
 	if suffix := filepath.Ext(name); suffix == storedir.TableSuffix || suffix == storedir.BlobSuffix {
-		f.born = storedir.FileNumber(name) + 1
+		f.heldFrom = storedir.FileNumber(name) + 1
 	}
 	if info, err := c.config.Dir.FS.Stat(f.path); err == nil {
 		f.bytes = info.Size()

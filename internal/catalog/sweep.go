@@ -128,8 +128,8 @@ func (c *Catalog) deleteUnheld(closing bool) {
 func (c *Catalog) heldElsewhere(f file, holds storedir.Holds) bool {
 	var held bool
 	var err error
-	if f.born != 0 {
-		held, err = holds.Data(f.born, f.died)
+	if f.heldFrom != 0 {
+		held, err = holds.Data(f.heldFrom, f.died)
 	} else {
 		held, err = holds.Log(f.died)
 	}
