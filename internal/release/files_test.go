@@ -14,13 +14,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// firstDigest is the SHA-256 of testdata/first/SHA256SUMS. It never changes.
-const firstDigest = "b5ca5f1c9019a891e363bce855143201952b6cef6359865397c26219564679ff"
+// releases are the directories in testdata, oldest first, each with the SHA-256 of its SHA256SUMS. No entry ever changes.
+var releases = []struct{ name, digest string }{
+	{"first", "b5ca5f1c9019a891e363bce855143201952b6cef6359865397c26219564679ff"},
+	{"second", "052b4a20baa4c219320e24899fb67263b9387f953d1b8f7ec3163153337ee0ad"},
+}
 
 func TestReleasedFilesAreUnchanged(t *testing.T) {
-	sums := readText(t, "testdata/first/SHA256SUMS")
-	require.Equal(t, firstDigest, digest([]byte(sums)), "the list of released files has changed")
-	require.Empty(t, fileBreaks(os.DirFS(repository), sums))
+	for _, release := range releases {
+		sums := readText(t, path.Join("testdata", release.name, "SHA256SUMS"))
+		require.Equal(t, release.digest, digest([]byte(sums)), "the %s release's list of files has changed", release.name)
+		require.Empty(t, fileBreaks(os.DirFS(repository), sums), release.name)
+	}
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -34,7 +34,10 @@ var breaksOf = map[string]func(released, present string) []string{
 
 func TestReleasedNamesStay(t *testing.T) {
 	for listing, breaks := range breaksOf {
-		assert.Empty(t, breaks(releasedText(t, listing), readText(t, path.Join(repository, listing))), listing)
+		present := readText(t, path.Join(repository, listing))
+		for _, release := range releases {
+			assert.Empty(t, breaks(releasedText(t, release.name, listing), present), "%s since the %s release", listing, release.name)
+		}
 	}
 }
 
@@ -42,6 +45,8 @@ func TestReleasedNamesStay(t *testing.T) {
 func TestGrowingStructsStayComparable(t *testing.T) {
 	for _, typ := range []reflect.Type{
 		reflect.TypeFor[tamis.Options](),
+		reflect.TypeFor[tamis.BlobStats](),
+		reflect.TypeFor[tamis.EncryptionStats](),
 		reflect.TypeFor[tamis.FilterStats](),
 		reflect.TypeFor[tamis.LevelStats](),
 		reflect.TypeFor[tamis.MemoryStats](),
@@ -60,8 +65,8 @@ func readText(t *testing.T, name string) string {
 	return string(data)
 }
 
-func releasedText(t *testing.T, listing string) string {
-	return readText(t, path.Join("testdata/first", path.Base(listing)))
+func releasedText(t *testing.T, release, listing string) string {
+	return readText(t, path.Join("testdata", release, path.Base(listing)))
 }
 
 func linesOf(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
@@ -182,7 +187,7 @@ func TestNameChecksTellGrowthFromChange(t *testing.T) {
 			{"{work=flush}", "{job=flush}", "{work=flush}"},
 		},
 	} {
-		released := releasedText(t, listing)
+		released := releasedText(t, "first", listing)
 		for _, e := range edits {
 			present := released + e.new
 			if e.old != "" {
