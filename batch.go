@@ -68,7 +68,7 @@ func (b *Batch) noteEdit() {
 	*b.allEdits = b.edits
 }
 
-// OpKind says what an [Op] does.
+// OpKind says what an [Op] does. A later release may add kinds, but only for new ways to write.
 type OpKind int
 
 // The kinds.

@@ -41,7 +41,7 @@ func (s *Snapshot) Position() Position {
 type Change struct {
 	// Position is its end. Save it, and resume after it.
 	Position Position
-	// Batch is one or more whole commits, cut to the range, with absolute expiries. It is the caller's own.
+	// Batch is whole commits, cut to the range, so it may be empty. Its expiries are absolute, and it is the caller's own.
 	Batch *Batch
 }
 

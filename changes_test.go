@@ -521,6 +521,15 @@ func TestPositionsAsText(t *testing.T) {
 	}
 }
 
+// Programs store this text for good.
+func TestTheTextOfAPositionStays(t *testing.T) {
+	for _, text := range []string{"0", "11421-8ba4af565f642afe-2541"} {
+		var p tamis.Position
+		require.NoError(t, p.UnmarshalText([]byte(text)))
+		require.Equal(t, text, p.String())
+	}
+}
+
 // Real goroutines and real time, with writers of each durability, and a snapshot that is taken among them.
 func TestAReplicaIsExactUnderLoad(t *testing.T) {
 	t.Parallel()

@@ -10,7 +10,7 @@ var (
 	ErrClosed = errs.ErrClosed
 	// ErrLocked means that the store is already open for writing.
 	ErrLocked = errs.ErrLocked
-	// ErrReadOnly means a write to a store opened with Options.ReadOnly.
+	// ErrReadOnly means a write to a store opened with Options.ReadOnly, or to a Snapshot's bucket.
 	ErrReadOnly = errs.ErrReadOnly
 	// ErrCorrupt means that stored bytes are damaged. The message names the file and offset.
 	ErrCorrupt = errs.ErrCorrupt

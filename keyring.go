@@ -23,6 +23,7 @@ func NewKeyring(keys ...[]byte) (*Keyring, error) {
 // Strict returns a keyring with the same keys, under which nothing plain is read: a store, backup
 // or archive that is not wholly encrypted is ErrCorrupt. Any other keyring takes those in, since
 // that is how they get encrypted, and so cannot tell that one has been put in the place of yours.
+// Kept history that is still plain does not stop Open: Changes gives ErrTooOld for it.
 func (k *Keyring) Strict() *Keyring { return &Keyring{k.keys().Strict()} }
 
 // String tells how many keys there are.

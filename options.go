@@ -94,7 +94,7 @@ const (
 	// FilterOff builds no filters, and asks none that tables already have.
 	FilterOff
 	// FilterRibbon is FilterTuned with Ribbon filters in the last level, which holds most keys.
-	// At 10 bits a key they let a sixth as many absent keys through. They take longer to build,
+	// At 10 bits a key they let about a fifth as many absent keys through. They take longer to build,
 	// and a little longer to ask. A table for which one would be no better keeps a Bloom filter.
 	FilterRibbon
 )

@@ -16,6 +16,7 @@ import (
 	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/archive"
 	"github.com/tamisdb/tamis/internal/archiver"
+	"github.com/tamisdb/tamis/internal/codec"
 	"github.com/tamisdb/tamis/internal/faultfs"
 	"github.com/tamisdb/tamis/internal/testkit"
 	"github.com/tamisdb/tamis/vfs"
@@ -362,6 +363,36 @@ func TestBadArguments(t *testing.T) {
 	_, err = archive.Save(ctx, db, to)
 	require.ErrorIs(t, err, tamis.ErrClosed)
 	require.Empty(t, to.names())
+}
+
+func TestAnArchiveOfALaterFormatIsRefusedUntouched(t *testing.T) {
+	db, to, ctx := open(t, tamis.Options{}), newMemory(), t.Context()
+	for round := range 2 {
+		put(t, db, 0, 10, round, 10)
+		require.NoError(t, db.Flush())
+		save(t, db, to)
+	}
+	require.NoError(t, to.Put(ctx, "tamis_format_3", strings.NewReader("")))
+	before := to.names()
+	_, saveErr := archive.Save(ctx, db, to)
+	_, pointsErr := archive.Points(ctx, to)
+	_, restoreErr := restore(t, to, latest)
+	for _, err := range []error{saveErr, pointsErr, restoreErr, archive.Prune(ctx, to, time.Now())} {
+		require.ErrorIs(t, err, tamis.ErrFormat)
+	}
+	require.ErrorIs(t, archive.Follow(ctx, db, to, nil), tamis.ErrFormat)
+	require.Equal(t, before, to.names())
+}
+
+func TestAnObjectOfALaterVersionIsNoDamageAtAnySize(t *testing.T) {
+	db, to := open(t, tamis.Options{}), newMemory()
+	save(t, db, to)
+	later := codec.Envelope{Magic: "TamisArc", Version: 9}
+	for _, size := range []int{100, 5 << 20} {
+		to.objects[to.names()[0]] = later.Seal(nil, make([]byte, size-codec.EnvelopeBytes))
+		_, err := restore(t, to, latest)
+		require.ErrorIs(t, err, tamis.ErrFormat, size)
+	}
 }
 
 func TestACancelledSaveLeavesNoParts(t *testing.T) {

@@ -25,8 +25,8 @@ const (
 	abandonedTime = time.Hour
 )
 
-// Dir returns the Storage whose objects are the files in a directory. The first Put makes
-// that if it is missing, open to its owner alone. Files get the directory's permissions.
+// Dir returns the Storage whose objects are the files in a directory. A missing one lists as empty,
+// and the first Put makes it, open to its owner alone. Files get the directory's permissions.
 func Dir(path string) Storage { return &directory{dir: storedir.Dir{FS: vfs.OS(), Path: path}} }
 
 type directory struct {

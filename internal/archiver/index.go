@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/tamisdb/tamis/internal/errs"
@@ -45,6 +46,9 @@ func (o objects) index(ctx context.Context) (*index, error) {
 	}
 	x := &index{names: map[string]bool{}, byID: map[pointID]*point{}}
 	for _, name := range names {
+		if strings.HasPrefix(name, laterFormatPrefix) {
+			return nil, errs.Unknown("the archive", name)
+		}
 		x.names[name] = true
 		if s, ok := parseName(name); ok && s.parts > 0 {
 			x.add(&s)

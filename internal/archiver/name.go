@@ -96,11 +96,14 @@ func parseName(name string) (s stream, ok bool) {
 	return s, known && part > 0 && part <= maxParts && s.bytes >= 0 && s.previous.compare(s.id) < 0 && s.name(part) == name
 }
 
+// A later release whose points this one would overlook marks its archive with an object whose name starts so.
+const laterFormatPrefix = "tamis_format_"
+
 // endedName is that of an object which says that a store's heir has taken its place.
 func endedName(store uint64) string { return fmt.Sprintf("ended_%016x", store) }
 
-// IsObject reports whether a name is that of a point's object.
+// IsObject reports whether a name is that of a point's object, or the mark of a later format.
 func IsObject(name string) bool {
 	_, ok := parseName(name)
-	return ok
+	return ok || strings.HasPrefix(name, laterFormatPrefix)
 }

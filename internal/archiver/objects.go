@@ -30,6 +30,8 @@ const (
 	overheadBytes = codec.EnvelopeBytes + hashBytes
 	// partBytes of a stream go into one object. It is in memory whole, so that a call can be tried again.
 	partBytes = 4 << 20
+	// maxObjectBytes is what a Storage is promised, by later releases too.
+	maxObjectBytes = 5 << 20
 
 	tries      = 4
 	firstPause = 50 * time.Millisecond // each later one is four times as long
@@ -115,7 +117,7 @@ func (o objects) fetch(ctx context.Context, name string) (data []byte, err error
 			return err
 		}
 		defer r.Close()
-		data, err = io.ReadAll(io.LimitReader(r, overheadBytes+partBytes+1))
+		data, err = io.ReadAll(io.LimitReader(r, maxObjectBytes+1))
 		return err
 	})
 	return data, err
