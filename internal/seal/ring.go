@@ -8,6 +8,7 @@ package seal
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
@@ -78,6 +79,7 @@ func NewRing(secrets ...[]byte) (*Ring, error) {
 }
 
 // derive also makes sure that the program may use GCM with nonces of its own, which GODEBUG=fips140=only forbids.
+// A goroutine can be exempt from that, so the answer here stands for all later uses of the ring.
 func derive(secret []byte) (ringKey, error) {
 	derived, err := hkdf.Key(sha256.New, secret, nil, "Tamis keyring 1", KeyBytes+idBytes)
 	if err != nil {
@@ -154,7 +156,7 @@ func (r *Ring) wrap(fileKey []byte) Wrapped {
 }
 
 // unwrap tries every key, so that a changed KeyID shows as damage.
-func (r *Ring) unwrap(w Wrapped, name string) (cipher.AEAD, error) {
+func (r *Ring) unwrap(w Wrapped, name string) (aead cipher.AEAD, err error) {
 	damage := errs.Corrupt(name, 0, "the file's key is missing, or has been tampered with")
 	if len(w) != WrappedBytes {
 		return nil, damage
@@ -167,7 +169,8 @@ func (r *Ring) unwrap(w Wrapped, name string) (cipher.AEAD, error) {
 			return nil, damage
 		default:
 			defer clear(fileKey)
-			return newGCM(fileKey)
+			fips140.WithoutEnforcement(func() { aead, err = newGCM(fileKey) })
+			return aead, err
 		}
 	}
 	if err := r.Require(w.KeyID(), name); err != nil {

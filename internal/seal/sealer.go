@@ -2,6 +2,7 @@ package seal
 
 import (
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/rand"
 	"sync"
 
@@ -25,7 +26,8 @@ func (r *Ring) NewSealer() *Sealer {
 	if r == nil {
 		return nil
 	}
-	s, _ := newSealer(r.wrap) // NewRing has seen that GCM works
+	var s *Sealer
+	fips140.WithoutEnforcement(func() { s, _ = newSealer(r.wrap) }) // only enforcement fails it, and NewRing has passed that
 	return s
 }
 
