@@ -12,7 +12,7 @@ require (
 	github.com/spf13/cobra v1.8.0
 	github.com/spf13/pflag v1.0.7
 	github.com/stretchr/testify v1.8.0
-	golang.org/x/sys v0.1.0
+	golang.org/x/sys v0.5.0
 	golang.org/x/term v0.1.0
 	golang.org/x/text v0.3.8
 )

@@ -122,7 +122,11 @@ func testBytes(t *testing.T, fsys vfs.FS) {
 		r.StopReadahead()
 		r.Fetch(0, 2*int64(len(want)))
 		got := make([]byte, len(want))
-		require.True(t, !r.TryReadAt(got, 0) || bytes.Equal(want, got))
+		if r.TryReadAt(got, 0) { // not every file system can
+			require.True(t, bytes.Equal(want, got))
+			require.True(t, r.TryReadAt(got[:100], 16))
+			require.Equal(t, want[16:116], got[:100])
+		}
 		require.False(t, r.TryReadAt(got, 1), "past the end")
 	}
 	size, err := r.Size()
