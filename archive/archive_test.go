@@ -3,10 +3,12 @@ package archive_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io/fs"
 	"maps"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -363,6 +365,28 @@ func TestBadArguments(t *testing.T) {
 	_, err = archive.Save(ctx, db, to)
 	require.ErrorIs(t, err, tamis.ErrClosed)
 	require.Empty(t, to.names())
+}
+
+func TestAStoreOnAFileSystemThatCannotSyncIsSaved(t *testing.T) {
+	disk := vfs.NewMem()
+	db := open(t, tamis.Options{FS: disk})
+	put(t, db, 0, 10, 0, 10)
+	for cause, saves := range map[error]bool{syscall.EINVAL: true, errors.ErrUnsupported: true, syscall.EIO: false} {
+		reader := open(t, tamis.Options{ReadOnly: true, FS: faultfs.Wrap(disk, func(op faultfs.Op) error {
+			if op.Kind == faultfs.Sync {
+				return cause
+			}
+			return nil
+		})})
+		to := newMemory()
+		_, err := archive.Save(t.Context(), reader, to)
+		if !saves {
+			require.ErrorIs(t, err, cause)
+			continue
+		}
+		require.NoError(t, err)
+		requireRestores(t, to, latest, contentsOf(t, db))
+	}
 }
 
 func TestAnArchiveOfALaterFormatIsRefusedUntouched(t *testing.T) {

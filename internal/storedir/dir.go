@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"github.com/tamisdb/tamis/internal/hidden"
 	"github.com/tamisdb/tamis/internal/manifest"
@@ -54,7 +55,11 @@ func (d Dir) SyncFile(name string) error {
 		return err
 	}
 	defer file.Close()
-	return file.Sync()
+	err = file.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // no store is written on a file system that cannot sync, such as squashfs
+	}
+	return err
 }
 
 // List returns the names of all its files, sorted.
