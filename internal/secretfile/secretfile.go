@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/seal"
 )
 
@@ -35,7 +36,16 @@ var partOfKey = regexp.MustCompile(`[[:xdigit:]]{32}`)
 // Name returns the file that the flag or else the environment names, or "".
 func Name(flag string) string { return cmp.Or(flag, os.Getenv(Variable)) }
 
-// Keys returns those in that file, or none. No error shows a key.
+// Keyring returns the keys in that file, or nil if none is named. No error shows a key.
+func Keyring(flag string, given bool) (*tamis.Keyring, error) {
+	keys, err := Keys(flag, given)
+	if err != nil || keys == nil {
+		return nil, err
+	}
+	return tamis.NewKeyring(keys...)
+}
+
+// Keys is Keyring, with the keys as bytes.
 func Keys(flag string, given bool) ([][]byte, error) {
 	name := Name(flag)
 	switch {

@@ -50,11 +50,8 @@ type storeFlags struct{ keyring *tamis.Keyring }
 
 func (f *storeFlags) addTo(root *cobra.Command) {
 	name := root.PersistentFlags().String(secretfile.Flag, "", secretfile.Usage)
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		keys, err := secretfile.Keys(*name, cmd.Flags().Changed(secretfile.Flag))
-		if keys != nil {
-			f.keyring, err = tamis.NewKeyring(keys...)
-		}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		f.keyring, err = secretfile.Keyring(*name, cmd.Flags().Changed(secretfile.Flag))
 		return err
 	}
 }

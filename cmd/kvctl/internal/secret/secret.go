@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/tamisdb/tamis"
+	"github.com/tamisdb/tamis/internal/bridge"
 	"github.com/tamisdb/tamis/internal/seal"
 	"github.com/tamisdb/tamis/internal/secretfile"
 	"github.com/tamisdb/tamis/internal/storedir"
@@ -21,20 +22,21 @@ type Keys struct {
 
 // LoadKeys reads the keys of --secret-file, or of the file that the environment names.
 func (s *Keys) LoadKeys(name string, given bool) error {
-	keys, err := secretfile.Keys(name, given)
-	if err != nil || keys == nil {
+	keyring, err := secretfile.Keyring(name, given)
+	if err != nil || keyring == nil {
 		return err
 	}
 	s.file, err = os.Stat(secretfile.Name(name))
 	if err != nil {
 		return err
 	}
-	s.Keyring, err = tamis.NewKeyring(keys...)
+	// A keyring shows its ring only in the configuration of a store.
+	config, err := bridge.Get[*tamis.DB, *tamis.Options]().Config(&tamis.Options{Keyring: keyring}, ".")
 	if err != nil {
 		return err
 	}
-	s.Ring, err = seal.NewRing(keys...)
-	return err
+	s.Keyring, s.Ring = keyring, config.Keys
+	return nil
 }
 
 // IsSecretFile reports whether the keys were read from that file.
