@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -43,7 +44,7 @@ var formatsOfFlag = []struct {
 	{"no-header", tableFormats},
 	{"columns", tableFormats},
 	{"pad", tableFormats},
-	{"trim", []rows.Format{rows.CSV, rows.TSV, rows.Lines}},
+	{"trim", []rows.Format{rows.CSV, rows.TSV, rows.JSONL, rows.Lines}},
 	{"array", []rows.Format{rows.JSONL}},
 }
 
@@ -58,16 +59,16 @@ func LayoutFlags(cmd *cobra.Command) *Layout {
 	ChoiceFlag(cmd, &l.Opts.Format, named("format"), "if not as the file's extension says", rows.Formats...)
 	flags.StringVar(&l.Opts.Key, named("key"), "", "the `NAME` of the key's column or field, or several, as in city,user.id")
 	flags.StringVar(&l.keyPrefix, named("key-prefix"), "", "put `TEXT` before each key")
-	flags.StringVar(&l.keySeparator, named("key-separator"), rows.DefaultSeparator, "the `TEXT` between the parts of a key")
+	flags.StringVar(&l.keySeparator, named("key-separator"), rows.DefaultSeparator, "the `TEXT` between the parts of a key, or tab")
 	flags.StringVar(&l.delimiter, named("delimiter"), "", "the `CHARACTER` between cells (default: as in the header)")
 	ChoiceFlag(cmd, &l.Opts.Quotes, named("quotes"), `what " means in a cell`, rows.StandardQuotes, rows.LazyQuotes, rows.NoQuotes)
-	flags.BoolVar(&l.Opts.Trim, named("trim"), false, "drop the spaces around each cell or line")
+	flags.BoolVar(&l.Opts.Trim, named("trim"), false, "drop the spaces around each cell, line or JSON key")
 	flags.BoolVar(&l.Opts.NoHeader, named("no-header"), false, "there is no header; the columns are named 1, 2, ...")
 	flags.StringVar(&l.columns, named("columns"), "", "there is no header; the columns have these `NAMES`, as in id,name")
 	flags.BoolVar(&l.pad, named("pad"), false, "rows may lack their last cells, which are then empty")
 	flags.Var(UpTo(&l.Opts.Skip, math.MaxInt32), named("skip"), "pass over the first `N` lines")
 	flags.StringVar(&l.Opts.Comment, named("comment"), "", "pass over the lines that start with `TEXT`, such as '#'")
-	flags.StringVar(&l.Opts.Array, named("array"), "", "the `NAME` of the field that holds the rows of a JSON document")
+	flags.StringVar(&l.Opts.Array, named("array"), "", "the `NAME` of the field that holds the rows of a JSON document, as in data.items")
 	return l
 }
 
@@ -92,7 +93,7 @@ func (l *Layout) Options(file string, usual rows.Format, n escape.Notation) (row
 	opts.Delimiter, delimiterErr = parseDelimiter(l.delimiter)
 	opts.KeyPrefix, prefixErr = n.Parse(l.keyPrefix)
 	if given("key-separator") {
-		opts.KeySeparator, separatorErr = n.Parse(l.keySeparator)
+		opts.KeySeparator, separatorErr = parseSeparator(l.keySeparator, n)
 	}
 	if err := cmp.Or(l.check(file, opts.Format), delimiterErr, prefixErr, separatorErr); err != nil {
 		return opts, UsageError(l.cmd, "%w", err)
@@ -116,7 +117,25 @@ func (l *Layout) check(file string, format rows.Format) error {
 			return fmt.Errorf("--%s is empty", name)
 		}
 	}
+	if flags.Changed("key-separator") && !strings.Contains(l.Opts.Key, ",") {
+		return errors.New("--key-separator has no meaning for a key of one part; name several, as in --key city,id")
+	}
 	return nil
+}
+
+func namesTab(text string) bool { return text == `\t` || text == "tab" }
+
+// escapeSequence matches what is seldom meant as a backslash and a character, such as \0 and \n.
+var escapeSequence = regexp.MustCompile(`\\[0-9a-z]`)
+
+func parseSeparator(text string, n escape.Notation) ([]byte, error) {
+	switch {
+	case namesTab(text):
+		return []byte("\t"), nil
+	case n.Literal() && escapeSequence.MatchString(text):
+		return nil, errors.New(`--key-separator takes no escape but \t; for another byte, give --escaped and \xNN`)
+	}
+	return n.Parse(text)
 }
 
 // parseDelimiter returns 0 for no text.
@@ -124,7 +143,7 @@ func parseDelimiter(text string) (rune, error) {
 	switch {
 	case text == "":
 		return 0, nil
-	case text == `\t` || text == "tab":
+	case namesTab(text):
 		return '\t', nil
 	case utf8.RuneCountInString(text) != 1 || strings.ContainsAny(text, "\"\r\n\ufffd"):
 		return 0, errors.New(`--delimiter must be one character other than a quote or a line break, or "tab"`)

@@ -50,12 +50,35 @@ func (o object) descend(names []string, path string) (inner object, rest string,
 
 // withArrayAdvice adds to err that the object may be only a wrapper around the rows.
 func (o object) withArrayAdvice(err error) error {
-	for _, name := range o.names() {
+	const depth = 4 // each level parses its text again
+	path, ok := o.pathToRows(depth)
+	if !ok {
+		return err
+	}
+	return fmt.Errorf("%w. If the rows are in the field %.40q, name it with --array", err, path)
+}
+
+// pathToRows returns the path of an array of objects that is at most depth fields down.
+func (o object) pathToRows(depth int) (string, bool) {
+	names := o.names()
+	for _, name := range names {
 		if raw := o[name]; raw[0] == '[' && documentStart.Match(raw) && holds(raw, '{') {
-			return fmt.Errorf("%w. If the rows are in the field %.40q, name it with --array", err, name)
+			return name, true
 		}
 	}
-	return err
+	if depth == 1 {
+		return "", false
+	}
+	for _, name := range names {
+		var inner object
+		if json.Unmarshal(o[name], &inner) != nil {
+			continue
+		}
+		if rest, ok := inner.pathToRows(depth - 1); ok {
+			return name + "." + rest, true
+		}
+	}
+	return "", false
 }
 
 // stringOf returns the content of a JSON string.

@@ -19,19 +19,42 @@ var documentStart = regexp.MustCompile(`^\s*(\[\s*\{|\[\s*\]\s*$|\{[ \t\r]*\n\s*
 type jsonStream struct {
 	lines   *lineReader
 	decoder *json.Decoder
-	// field names the array in each outermost object, if that is where the rows are.
+	// field is the name or path of the array in each outermost object, if that is where the rows are.
 	field string
 
-	inObject, inArray, fieldFound bool
-	midLine                       bool
-	size                          int64 // read for the current value
-	raw                           json.RawMessage
-	compact                       bytes.Buffer
+	open []container // those that the decoder is inside, the outermost first
+	// found is the array that field has led to in this object, as the file spells it.
+	found string
+	// notArray is a field that has the right name, but holds something else.
+	notArray string
+
+	midLine bool
+	size    int64 // read for the current value
+	raw     json.RawMessage
+	compact bytes.Buffer
 }
+
+// A container is an array or object that the stream has entered.
+type container struct {
+	kind containerKind
+	// For a wrapper: the path that led to it, ending in a dot, and what is left of field.
+	path, rest string
+}
+
+type containerKind int
+
+const (
+	wholeFile  containerKind = iota
+	rowArray                 // its elements are rows
+	outerArray               // its elements are outermost objects
+	wrapper                  // an object that may lead to the rows
+	otherArray               // it is passed over
+)
 
 func newJSONStream(lines *lineReader, field string) *jsonStream {
 	s := &jsonStream{lines: lines, field: field}
 	s.decoder = json.NewDecoder(s)
+	s.decoder.UseNumber() // Token would refuse one that no float holds
 	return s
 }
 
@@ -57,25 +80,33 @@ func (s *jsonStream) next() ([]byte, int64, error) {
 func (s *jsonStream) seekValue() (err error) {
 	for err == nil {
 		s.size = 0
-		more := s.decoder.More()
+		in := s.innermost()
 		switch {
-		case !more:
+		case !s.decoder.More():
 			err = s.leave()
-		case s.inArray:
+		case in.kind == rowArray:
 			return nil
-		case s.inObject:
-			err = s.enterField()
+		case in.kind == wrapper:
+			err = s.enterField(in)
+		case in.kind == otherArray:
+			err = s.decoder.Decode(&s.raw)
+		case s.field != "":
+			err = s.enterOutermost()
 		case s.nextByte() == '[':
-			s.inArray = true
-			_, err = s.decoder.Token()
-		case s.nextByte() == '{' && s.field != "":
-			s.inObject, s.fieldFound = true, false
+			s.open = append(s.open, container{kind: rowArray})
 			_, err = s.decoder.Token()
 		default:
 			return nil
 		}
 	}
 	return err
+}
+
+func (s *jsonStream) innermost() container {
+	if len(s.open) == 0 {
+		return container{kind: wholeFile}
+	}
+	return s.open[len(s.open)-1]
 }
 
 // nextByte returns the byte that More has found.
@@ -90,35 +121,84 @@ func (s *jsonStream) leave() error {
 	if _, err := s.decoder.Token(); err != nil {
 		return err
 	}
-	if s.inArray {
-		s.inArray = false
+	left := s.innermost()
+	s.open = s.open[:len(s.open)-1]
+	isOutermost := left.kind == wrapper && left.path == ""
+	switch {
+	case !isOutermost || s.found != "":
 		return nil
+	case s.notArray != "":
+		return fmt.Errorf("--array: the field %q is not an array", s.notArray)
 	}
-	s.inObject = false
-	if !s.fieldFound {
-		return fmt.Errorf("--array: the object has no field named %q", s.field)
+	return fmt.Errorf("--array: the object has no field named %q", s.field)
+}
+
+// enterOutermost goes into an object that must have the rows' array, or into an array of such objects.
+func (s *jsonStream) enterOutermost() error {
+	start, err := s.decoder.Token()
+	switch {
+	case err != nil:
+		return err
+	case start == json.Delim('['):
+		s.open = append(s.open, container{kind: outerArray})
+	case start == json.Delim('{'):
+		s.open = append(s.open, container{kind: wrapper, rest: s.field})
+		s.found, s.notArray = "", ""
+	default:
+		return fmt.Errorf("--array: this value is not an object, so it has no field named %q", s.field)
 	}
 	return nil
 }
 
-// enterField goes into the rows' array, or passes over another field.
-func (s *jsonStream) enterField() error {
-	name, err := s.decoder.Token()
+// enterField goes into the next field of a wrapper if its name fits, and else passes over it.
+func (s *jsonStream) enterField(in container) error {
+	token, err := s.decoder.Token()
 	if err != nil {
 		return err
 	}
-	if name != s.field {
+	name, _ := token.(string)
+	rest, fits := cutName(in.rest, name)
+	if !fits {
 		return s.decoder.Decode(&s.raw)
 	}
 	start, err := s.decoder.Token()
 	if err != nil {
 		return err
 	}
-	if start != json.Delim('[') {
-		return fmt.Errorf("--array: the field %q is not an array", s.field)
+	path := in.path + name
+	if rest == "" && start == json.Delim('[') {
+		return s.enterRows(path)
 	}
-	s.inArray, s.fieldFound = true, true
+	if rest == "" {
+		s.notArray = path
+	}
+	switch start {
+	case json.Delim('{'):
+		s.open = append(s.open, container{kind: wrapper, path: path + ".", rest: rest})
+	case json.Delim('['):
+		s.open = append(s.open, container{kind: otherArray})
+	}
 	return nil
+}
+
+// enterRows refuses a second array. The better name cannot win, as it does for a key, since the first array's rows are gone.
+func (s *jsonStream) enterRows(path string) error {
+	if s.found != "" {
+		return fmt.Errorf("--array: both %q and %q fit the name %q; rename one", s.found, path, s.field)
+	}
+	s.found = path
+	s.open = append(s.open, container{kind: rowArray})
+	return nil
+}
+
+// cutName reports whether a path is a field's name, or starts with it and a dot, and returns what follows.
+func cutName(path, name string) (rest string, fits bool) {
+	for end := len(path); end > 0; end = strings.LastIndex(path[:end], ".") {
+		if len(matches([]string{name}, path[:end])) > 0 {
+			return strings.TrimPrefix(path[end:], "."), true
+		}
+	}
+	return "", false
 }
 
 var errCutJSON = errors.New("the JSON is cut short")
@@ -127,7 +207,7 @@ var errCutJSON = errors.New("the JSON is cut short")
 func (s *jsonStream) explain(err error) error {
 	_, malformed := errors.AsType[*json.SyntaxError](err)
 	switch {
-	case errors.Is(err, io.EOF) && !s.inArray && !s.inObject:
+	case errors.Is(err, io.EOF) && len(s.open) == 0:
 		return io.EOF
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		err = errCutJSON

@@ -26,6 +26,22 @@ func TestJSONDocumentsReadAsTheirObjects(t *testing.T) {
 	}
 }
 
+func TestTheArrayIsNamedAsAKeyIs(t *testing.T) {
+	for _, tc := range []struct{ text, array string }{
+		{`{"Line_Items":[{"id":1}]}`, "line items"},
+		{`{"rows":[{"id":2}],"Data":{"n":1,"rows":[{"id":1}],"z":[]},"z":1}`, "data.rows"},
+		{`{"a":[{"b":[{"id":2}]}],"A":7,"a.b":[{"id":1}]}`, "a.b"},
+		{`{"a.b":{"c":{"d":[{"id":1}]}}}`, "a.b.c.d"},
+		{`{"Rows":{"rows":[{"id":2}]},"rows":[{"id":1}]}`, "rows"},
+		{`[{"id":2,"rows":[{"id":1}]},{"id":3,"rows":[]}]`, "rows"},
+	} {
+		got := read(tc.text, Options{Format: JSONL, Key: "id", Value: "id", Array: tc.array})
+		assert.Equal(t, result{rows: []string{"1=1"}}, got, tc.text)
+	}
+	got := read(`{"data":{"rows":[{"id":1}]}}`, Options{Format: JSONL, Key: "id"})
+	assert.Contains(t, strings.Join(got.bad, "|"), `"data.rows", name it with --array`)
+}
+
 func TestFaultsOfAJSONDocument(t *testing.T) {
 	for _, tc := range []struct{ text, array, cause string }{
 		{"[{\"id\":1},\n{\"id\"", "", "line 2: the JSON is cut short"},
@@ -37,6 +53,9 @@ func TestFaultsOfAJSONDocument(t *testing.T) {
 		{`{"rows":[{"id":1}]`, "rows", "cut short"},
 		{`{"rows":7}`, "rows", "not an array"},
 		{`{"data":[]}`, "rows", `no field named "rows"`},
+		{`{"data":{"items":[]}}`, "data.rows", `no field named "data.rows"`},
+		{`{"Rows":[],"rows":[]}`, "rows", `both "Rows" and "rows"`},
+		{`[7]`, "rows", "not an object"},
 	} {
 		assert.ErrorContains(t, read(tc.text, Options{Format: JSONL, Key: "id", Array: tc.array}).err, tc.cause, tc.text)
 	}

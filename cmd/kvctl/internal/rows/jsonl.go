@@ -81,7 +81,10 @@ type jsonParser struct {
 	keyParts []string
 	parts    [][]byte // of the row's key
 	joiner   keyJoiner
-	expiring doubt
+
+	expiring, spaced doubt
+	// keySpaced says that a part of the row's key keeps spaces around it.
+	keySpaced bool
 }
 
 func newJSONParser(lines *lineReader, opts *Options) (parser, error) {
@@ -103,9 +106,13 @@ func (p *jsonParser) next() (Row, int64, error) {
 	if err != nil {
 		return Row{}, 0, err
 	}
+	p.keySpaced = false
 	row, err := p.parse(text, line)
 	if err != nil {
 		return Row{}, 0, rowError(line, err)
+	}
+	if p.keySpaced {
+		p.spaced.addBytes(line, row.Key)
 	}
 	return row, line, nil
 }
@@ -120,6 +127,7 @@ func (p *jsonParser) nextValue() ([]byte, int64, error) {
 
 func (p *jsonParser) summarize() {
 	p.expiring.report(p.opts, `the field "expires" is not made the key's expiry`, "To keep the expiries of an export, give neither --key nor --value")
+	reportSpacedKeys(&p.spaced, p.opts)
 	p.joiner.summarize()
 }
 
@@ -176,12 +184,12 @@ func (p *jsonParser) joinKey(line int64) ([]byte, error) {
 		if err != nil {
 			return nil, p.fields.withArrayAdvice(err)
 		}
-		if strings.IndexByte("n{[", raw[0]) >= 0 || string(raw) == `""` {
-			return nil, fmt.Errorf("the key's field, %q, is %.20s; it must be text or a number", name, raw)
-		}
-		part, err := p.bytesOf(raw)
+		part, err := p.keyOf(raw)
 		if err != nil {
 			return nil, err
+		}
+		if strings.IndexByte("n{[", raw[0]) >= 0 || string(raw) == `""` || p.opts.Trim && len(part) == 0 {
+			return nil, fmt.Errorf("the key's field, %q, is %.20s; it must be text or a number", name, raw)
 		}
 		p.parts = append(p.parts, part)
 	}
@@ -195,7 +203,7 @@ func (p *jsonParser) exported() (row Row, err error) {
 		switch name {
 		case keyField:
 			keys++
-			row.Key, err = p.bytesOf(raw)
+			row.Key, err = p.keyOf(raw)
 		case keyField + base64Suffix:
 			keys++
 			err = json.Unmarshal(raw, &row.Key)
@@ -222,6 +230,25 @@ func (p *jsonParser) exported() (row Row, err error) {
 		return row, errors.New("the key is null")
 	}
 	return row, nil
+}
+
+// keyOf is bytesOf for a key or a part of one, whose spaces are dropped or noted.
+func (p *jsonParser) keyOf(raw json.RawMessage) ([]byte, error) {
+	if raw[0] != '"' {
+		return raw, nil
+	}
+	text, err := stringOf(raw)
+	if err != nil {
+		return nil, err
+	}
+	trimmed := strings.TrimSpace(text)
+	if p.opts.Trim {
+		text = trimmed
+	}
+	if text != trimmed {
+		p.keySpaced = true
+	}
+	return p.opts.decode(nil, text)
 }
 
 // bytesOf returns a string's content, and any other JSON as it is written, so that no number is retyped.

@@ -17,53 +17,70 @@ func keyParts(key string) []string { return strings.Split(key, ",") }
 
 // keyJoiner makes a key of several parts.
 //
-// Different parts give different keys as long as each part but the last holds
-// the separator equally often in every row, since the key then splits in only
-// one way. So times of day may stand before a colon, and parts of a fixed width
-// need no separator.
+// Different parts give different keys as long as all parts but one hold the
+// separator equally often in every row. The key then splits in only one way:
+// from the left up to that part, and from the right back to it. So times of day
+// may stand before a colon, and parts of a fixed width need no separator.
 type keyJoiner struct {
 	opts      *Options
 	separator []byte
 	key       []byte
 	// inside is how many separators each part had in the first row.
-	inside    []int
-	ambiguous doubt
+	inside []int
+	// varying is the one part that has had another number since, or noPart.
+	varying  int
+	unjoined doubt
 }
+
+const noPart = -1
 
 func newKeyJoiner(opts *Options) keyJoiner {
-	if opts.KeySeparator == nil {
-		return keyJoiner{opts: opts, separator: []byte(DefaultSeparator)}
+	j := keyJoiner{opts: opts, separator: opts.KeySeparator, varying: noPart}
+	if j.separator == nil {
+		j.separator = []byte(DefaultSeparator)
 	}
-	return keyJoiner{opts: opts, separator: opts.KeySeparator}
+	return j
 }
 
-// join returns the key, which is valid until the next call. An ambiguous one is
-// an error, or only a doubt if the user has chosen the separator.
+// join returns the key, which is valid until the next call.
 func (j *keyJoiner) join(parts [][]byte, line int64) ([]byte, error) {
 	if len(parts) == 1 {
+		if j.opts.KeySeparator != nil {
+			j.unjoined.addBytes(line, parts[0])
+		}
 		return parts[0], nil
 	}
-	last, ambiguous := len(parts)-1, false
-	j.key = j.key[:0]
-	for i, part := range parts[:last] {
-		start := len(j.key)
+	// Each part is counted with a separator on both sides, since its ends may combine with them.
+	width := len(j.separator)
+	ambiguous := false
+	j.key = append(j.key[:0], j.separator...)
+	for i, part := range parts {
+		start := len(j.key) - width
 		j.key = append(j.key, part...)
 		j.key = append(j.key, j.separator...)
-		inside := j.separatorsIn(j.key[start:])
-		if i == len(j.inside) {
-			j.inside = append(j.inside, inside)
+		if !j.admit(i, j.separatorsIn(j.key[start:])) {
+			ambiguous = true
 		}
-		ambiguous = ambiguous || inside != j.inside[i]
 	}
-	j.key = append(j.key, parts[last]...)
-	if !ambiguous {
-		return j.key, nil
+	key := j.key[width : len(j.key)-width]
+	if ambiguous {
+		return nil, fmt.Errorf("%w, since %q does not set the parts of %.60q apart as in the rows before. Give a --key-separator that no part holds", errAmbiguousKey, j.separator, key)
 	}
-	if j.opts.KeySeparator == nil {
-		return nil, fmt.Errorf("%w, since %q stands inside a part of the key %.60q or of the first row's. Give a --key-separator that no part holds", errAmbiguousKey, j.separator, j.key)
+	return key, nil
+}
+
+// admit records a part's count of separators, and reports whether keys still split in only one way.
+func (j *keyJoiner) admit(part, separators int) bool {
+	switch {
+	case part == len(j.inside):
+		j.inside = append(j.inside, separators)
+	case separators == j.inside[part]:
+	case j.varying == noPart:
+		j.varying = part
+	default:
+		return j.varying == part
 	}
-	j.ambiguous.addBytes(line, j.key)
-	return j.key, nil
+	return true
 }
 
 // separatorsIn also counts those that overlap: "a:" before "::" makes two.
@@ -77,7 +94,7 @@ func (j *keyJoiner) separatorsIn(text []byte) (n int) {
 }
 
 func (j *keyJoiner) summarize() {
-	j.ambiguous.report(j.opts, errAmbiguousKey.Error()+", since the parts of a key cannot be told apart", "Give a --key-separator that no part holds")
+	j.unjoined.report(j.opts, "--key-separator joins nothing", "The whole of --key is the name of one column or field")
 }
 
 // rowError places what is wrong with a row. An ambiguous key is no fault of one row, so it ends the reading.

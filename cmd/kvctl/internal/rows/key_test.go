@@ -2,6 +2,7 @@ package rows
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,10 +54,46 @@ func TestDifferentPartsNeverShareAKeyInSilence(t *testing.T) {
 			require.NoError(t, err)
 			if other, clash := seen[string(key)]; clash {
 				_, err = joiner.join(other, 2)
-				require.NoError(t, err)
-				require.NotZero(t, joiner.ambiguous.count, "%q and %q, with %q", parts, other, separator)
+				require.ErrorIs(t, err, errAmbiguousKey, "%q and %q, with %q", parts, other, separator)
 			}
 			seen[string(key)] = parts
 		}
 	}
+}
+
+func TestOnePartMayHoldTheSeparatorFreely(t *testing.T) {
+	opts := Options{Format: CSV, Key: "dir,name", Value: "v", KeySeparator: []byte("/")}
+	got := read("dir,name,v\na,x,1\na/b,y,2\n", opts)
+	assert.Equal(t, result{rows: []string{"a/x=1", "a/b/y=2"}}, got)
+	got = read("dir,name,v\na,x,1\na/b,y,2\na,b/y,3\n", opts)
+	assert.ErrorIs(t, got.err, errAmbiguousKey)
+}
+
+func TestASeparatorThatJoinsNothingIsNoted(t *testing.T) {
+	got := read("a,b,\"a,b\"\n1,2,3\n", Options{Format: CSV, Key: "a,b", KeySeparator: []byte("/")})
+	assert.Contains(t, fmt.Sprint(got.notes), "--key-separator")
+}
+
+func TestNamedColumnsReadAsAHeaderDoes(t *testing.T) {
+	for _, names := range []string{"name,key", "value,Key", "key,value"} {
+		want := read(names+"\na,b\n", Options{Format: CSV})
+		got := read("a,b\n", Options{Format: CSV, NoHeader: true, Columns: strings.Split(names, ",")})
+		assert.Equal(t, want, got, names)
+	}
+	got := read("a,b\n", Options{Format: CSV, NoHeader: true, Columns: []string{"value", "unit"}})
+	assert.Equal(t, result{rows: []string{`a={"value":"a","unit":"b"}`}}, got)
+}
+
+func TestSpacesAroundAJSONKey(t *testing.T) {
+	for _, key := range []string{"key", ""} {
+		opts := Options{Format: JSONL, Key: key}
+		text := `{"key":"\ta ","value":"1"}`
+		assert.Contains(t, fmt.Sprint(read(text, opts).notes), "--trim")
+		opts.Trim = true
+		got := read(text, opts)
+		assert.Empty(t, got.notes)
+		assert.Regexp(t, `^\[a=`, fmt.Sprint(got.rows))
+	}
+	got := read(`{"id":" "}`, Options{Format: JSONL, Key: "id", Trim: true})
+	assert.Contains(t, fmt.Sprint(got.bad), "must be text or a number")
 }

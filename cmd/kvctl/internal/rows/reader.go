@@ -25,7 +25,7 @@ type Options struct {
 	Skip int
 	// Comment starts the lines to pass over.
 	Comment string
-	// Trim says that spaces around a cell, or a line of Lines, are not data.
+	// Trim says that spaces around a cell, a line of Lines, or a key in JSON are not data.
 	Trim bool
 	// Decode, if set, turns the text of a key or value into its bytes.
 	Decode func(text string) ([]byte, error)
@@ -36,7 +36,7 @@ type Options struct {
 
 	// SurelyLines says that the user chose Lines, and need not hear that the file looks like something else.
 	SurelyLines bool
-	// Array names the field of a JSON document that holds the rows.
+	// Array names the field of a JSON document that holds the rows, in the way that Key names one.
 	Array string
 
 	// For CSV and TSV only.

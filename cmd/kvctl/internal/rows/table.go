@@ -72,7 +72,7 @@ func newTableParser(lines *lineReader, opts *Options) (parser, error) {
 	lines.records, lines.hashed = 0, doubt{} // no title or header is taken for a row
 	p.quotes.headerQuoted = len(p.cells.firstLine) > 0
 	p.padded = slices.ContainsFunc(h.names, startsWithSpace)
-	return p, p.chooseColumns(columnNames(h.names), "key", "value")
+	return p, p.chooseColumns(columnNames(h.names), keyField, valueField)
 }
 
 // chooseColumns takes the names that the key and the value have when the user gives none.
@@ -89,7 +89,9 @@ func (p *tableParser) chooseColumns(names []string, key, value string) (err erro
 	if p.opts.KeysOnly {
 		return nil
 	}
-	p.pairs = p.opts.Key == "" && p.opts.Value == "" && len(names) == 2 && len(matches(names, value)) == 1
+	values := matches(names, value)
+	isPair := len(names) == 2 && len(values) == 1 && values[0] != p.keys[0]
+	p.pairs = isPair && p.opts.Key == "" && p.opts.Value == ""
 	if p.pairs || p.opts.Value != "" {
 		p.value, err = find(names, cmp.Or(p.opts.Value, value), "column")
 		return err
@@ -147,7 +149,10 @@ func (p *tableParser) startWithoutHeader(first []string) error {
 	p.padded = slices.ContainsFunc(first[1:], startsWithSpace)
 	if p.opts.Columns != nil {
 		names := columnNames(p.opts.Columns)
-		return p.chooseColumns(names, names[0], "value")
+		if len(matches(names, keyField)) > 0 {
+			return p.chooseColumns(names, keyField, valueField)
+		}
+		return p.chooseColumns(names, names[0], valueField)
 	}
 	return p.chooseColumns(columnNames(make([]string, len(first))), "1", "2")
 }
