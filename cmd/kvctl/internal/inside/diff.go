@@ -78,7 +78,14 @@ func diff(ctx context.Context, con *console.Console, firstDir, secondDir string,
 		return err
 	}
 	defer second.close()
-	return out.print(differences(ctx, first, second))
+	if err := out.print(differences(ctx, first, second)); err != nil {
+		return err
+	}
+	// A mistyped name would pass for two equal buckets.
+	if out.total == 0 && first.lacks(out.in) && second.lacks(out.in) {
+		con.Warnf("neither store has a key in that bucket; check --bucket against what kvctl buckets lists")
+	}
+	return nil
 }
 
 // A diffPrinter prints differences as they are found, and counts them.

@@ -48,6 +48,17 @@ func (s *side) close() {
 	_ = s.db.Close()
 }
 
+// lacks reports whether the scope is a bucket that is known to have no key, at any depth.
+func (s *side) lacks(in store.Scope) bool {
+	if in.Prefix == nil {
+		return false
+	}
+	it := s.db.Keys(in.Within(tamis.Range{}))
+	hasKey := it.First()
+	err := it.Close()
+	return !hasKey && err == nil
+}
+
 // advance goes to the next key that has not expired by now.
 func (s *side) advance(now time.Time) error {
 	for s.Next() {

@@ -18,6 +18,9 @@ const maxLockPause = 30 * time.Millisecond
 
 // LockWait is the flag --wait, of a command that opens a store for writing.
 type LockWait struct {
+	// RewritesAll says that the command leaves none of the store's old files, and so none that is plain.
+	RewritesAll bool
+
 	con     *console.Console
 	cmd     *cobra.Command
 	timeout time.Duration
@@ -66,8 +69,8 @@ func (w *LockWait) WithStore(dir string, adjust func(*tamis.Options), use func(*
 		left := w.timeout - time.Since(start)
 		switch {
 		case err == nil:
-			if encrypts && w.cmd.Name() != "compact" {
-				w.con.Warnf("%s was not encrypted, and from now on opens only with the key. kvctl compact encrypts what it held before", dir)
+			if encrypts && !w.RewritesAll {
+				w.con.Warnf("%s was not encrypted, and from now on opens only with the key. kvctl compact, with no range, encrypts what it held before", dir)
 			}
 			return UseAndClose(dir, db, use)
 		case !storedir.WorthWaiting(err) || left <= 0:

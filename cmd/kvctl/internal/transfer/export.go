@@ -91,6 +91,9 @@ as a line of jsonl, or as a row of a table with a column for each field.`,
 			}
 			con.Notef("Wrote %s to %s%s.", render.Counted(job.encoder.Rows, "row"), file, as)
 		}
+		if *wholeRows && !n.Literal() {
+			con.Warnf("--rows writes each row as it is stored; --hex and --escaped apply only to --prefix, --from, --to and --bucket")
+		}
 		warnOfExport(con, job.encoder, *safeCells)
 		return nil
 	}

@@ -125,5 +125,9 @@ func checkBackup(ctx context.Context, con *console.Console, file string) (string
 	if err == nil {
 		keys, err = admin.VerifyBackup(ctx, stream, con.Ring)
 	}
-	return "a backup of " + render.Counted(keys, "key"), cmp.Or(files.GzipDamage(err), err)
+	err = cmp.Or(files.GzipDamage(err), err)
+	if err != nil && !errors.Is(err, tamis.ErrCorrupt) { // the report of damage names the file itself
+		return "", fmt.Errorf("%s cannot be checked as a backup: %w", in.Name, err)
+	}
+	return "a backup of " + render.Counted(keys, "key"), err
 }

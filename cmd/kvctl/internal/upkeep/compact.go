@@ -44,6 +44,7 @@ otherwise. The store then keeps those.`,
 			own.MustExist = true
 			opts = own
 		}
+		wait.RewritesAll = len(r.Start) == 0 && len(r.End) == 0
 		var before, after int64
 		start := time.Now()
 		err = wait.WithStore(args[0], adjust, func(db *tamis.DB) error {
