@@ -9,10 +9,15 @@ import (
 	"github.com/tamisdb/tamis/internal/batch"
 	"github.com/tamisdb/tamis/internal/bridge"
 	"github.com/tamisdb/tamis/internal/engine"
+	"github.com/tamisdb/tamis/internal/seal"
 )
 
 func init() {
-	bridge.Set(bridge.Root[*DB, *Options]{Engine: func(db *DB) *engine.Engine { return db.engine }, Config: (*Options).config})
+	bridge.Set(bridge.Root[*DB, *Options]{
+		Engine: func(db *DB) *engine.Engine { return db.engine },
+		Config: (*Options).config,
+		Ring:   func(opts *Options) *seal.Ring { return opts.Keyring.keys() },
+	})
 }
 
 // Checkpoint makes dir a store of its own, which holds every write acknowledged

@@ -1,12 +1,16 @@
 // Package bridge gives the module's other packages what lies behind the root package's values, so that the root exports nothing for them.
 package bridge
 
-import "github.com/tamisdb/tamis/internal/engine"
+import (
+	"github.com/tamisdb/tamis/internal/engine"
+	"github.com/tamisdb/tamis/internal/seal"
+)
 
 // Root is for *tamis.DB and *tamis.Options, which this package cannot name.
 type Root[DB, Options any] struct {
 	Engine func(DB) *engine.Engine
 	Config func(opts Options, dir string) (engine.Config, error)
+	Ring   func(Options) *seal.Ring // of their Keyring
 }
 
 var root interface{ isRoot() }

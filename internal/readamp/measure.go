@@ -70,12 +70,9 @@ func rate(falsePositives, skips int64) float64 {
 // Measure opens the store afresh, warms it with as many lookups again, and runs
 // the pass. It fails if the store's Stats and the file system disagree.
 func (s *Store) Measure(ctx context.Context, pass Pass, progress Progress) (*Reads, error) {
-	config, err := bridge.Get[*tamis.DB, *tamis.Options]().Config(&tamis.Options{Keyring: s.keys}, s.dir)
-	if err != nil {
-		return nil, err
-	}
-	files := newCounter(config.Keys)
-	options := tamis.Options{ReadOnly: true, MemoryBytes: pass.MemoryBytes, FS: files, Keyring: s.keys}
+	options := tamis.Options{ReadOnly: true, MemoryBytes: pass.MemoryBytes, Keyring: s.keys}
+	files := newCounter(bridge.Get[*tamis.DB, *tamis.Options]().Ring(&options))
+	options.FS = files
 	if pass.NoFilters {
 		options.Filter.Policy = tamis.FilterOff
 	}

@@ -30,12 +30,8 @@ func (s *Keys) LoadKeys(name string, given bool) error {
 	if err != nil {
 		return err
 	}
-	// A keyring shows its ring only in the configuration of a store.
-	config, err := bridge.Get[*tamis.DB, *tamis.Options]().Config(&tamis.Options{Keyring: keyring}, ".")
-	if err != nil {
-		return err
-	}
-	s.Keyring, s.Ring = keyring, config.Keys
+	s.Keyring = keyring
+	s.Ring = bridge.Get[*tamis.DB, *tamis.Options]().Ring(&tamis.Options{Keyring: keyring})
 	return nil
 }
 
