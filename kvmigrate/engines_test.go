@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -19,9 +20,13 @@ import (
 var engines = map[string]func(t *testing.T, path string, data contents) io.Closer{
 	"Badger":    writeBadger,
 	"Pebble":    writePebble,
+	"Pebble v1": writePebbleV1,
 	"goleveldb": writeLevelDB,
 	"bbolt":     writeBolt,
 }
+
+// libraryOf returns an engine's name as kvmigrate prints it.
+func libraryOf(engine string) string { return strings.TrimSuffix(engine, " v1") }
 
 func closedStore(t *testing.T, engine string, data contents) string {
 	path := filepath.Join(t.TempDir(), "old")

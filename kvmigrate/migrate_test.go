@@ -28,7 +28,7 @@ func TestClosedStore(t *testing.T) {
 			require.Equal(t, numbered(0, 1000), dataOf(t, engine, migrated(t, old)))
 			_, stdout, err := migrate(t, old)
 			require.NoError(t, err)
-			require.Contains(t, stdout, "Copied 1,000 keys from the "+engine+" store")
+			require.Contains(t, stdout, "Copied 1,000 keys from the "+libraryOf(engine)+" store")
 		})
 	}
 }
@@ -56,7 +56,7 @@ func TestKilledWriter(t *testing.T) {
 }
 
 func TestDamagedTable(t *testing.T) {
-	for engine, pattern := range map[string]string{"Badger": "*.sst", "Pebble": "*.sst", "goleveldb": "*.ldb"} {
+	for engine, pattern := range map[string]string{"Badger": "*.sst", "Pebble": "*.sst", "Pebble v1": "*.sst", "goleveldb": "*.ldb"} {
 		for name, change := range map[string]func([]byte) []byte{
 			"flipped": flipMiddle,
 			"cut":     func(data []byte) []byte { return data[:len(data)/2] },
@@ -64,14 +64,14 @@ func TestDamagedTable(t *testing.T) {
 			t.Run(engine+"/"+name, func(t *testing.T) {
 				old := closedStore(t, engine, numbered(0, 1000))
 				edit(t, old, pattern, change)
-				requireRefused(t, old, "cannot read the "+engine+" store")
+				requireRefused(t, old, "cannot read the "+libraryOf(engine)+" store")
 			})
 		}
 	}
 }
 
 func TestCutManifest(t *testing.T) {
-	for _, engine := range []string{"Badger", "Pebble", "goleveldb"} {
+	for _, engine := range []string{"Badger", "Pebble", "Pebble v1", "goleveldb"} {
 		t.Run(engine, func(t *testing.T) {
 			old := closedStore(t, engine, numbered(0, 300))
 			edit(t, old, "MANIFEST*", func(data []byte) []byte { return data[:len(data)-3] })
@@ -162,7 +162,7 @@ func TestCompareFindsEachDifference(t *testing.T) {
 func TestOtherDirectoriesAreNamed(t *testing.T) {
 	for want, files := range map[string]contents{
 		"is a RocksDB store":      {"CURRENT": "MANIFEST-000005\n", "OPTIONS-000007": "[Version]\n  rocksdb_version=7.8.3\n"},
-		"with Pebble v1.1":        {"CURRENT": "MANIFEST-000001\n", "OPTIONS-000003": "[Version]\n  pebble_version=0.1\n"},
+		"cannot read the Pebble":  {"CURRENT": "MANIFEST-000001\n", "OPTIONS-000003": "[Version]\n  pebble_version=0.1\n"},
 		"holds no Badger, Pebble": {"MANIFEST": "include README\n"},
 	} {
 		dir := t.TempDir()

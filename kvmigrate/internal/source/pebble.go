@@ -6,17 +6,46 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/record"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 
 	"github.com/tamisdb/tamis/kvmigrate/internal/loss"
 )
 
+// A pebbleDB is a store that one major version of Pebble has open. Neither version reads all formats.
+type pebbleDB interface {
+	io.Closer
+	keys() (pebbleIterator, error)
+	rangeKeys(visit func(start []byte)) error
+	manifestPath() (string, error)
+}
+
+// A pebbleIterator is what the iterators of both versions have in common.
+type pebbleIterator interface {
+	io.Closer
+	First() bool
+	Next() bool
+	Valid() bool
+	Key() []byte
+	ValueAndErr() ([]byte, error)
+	Error() error
+}
+
+// pebbleSettings say how to open a store, with either version.
+type pebbleSettings struct {
+	dir, logDir  string
+	hasFailover  bool
+	customMerger string // its name, or "" for the default one
+	onOperand    func() // stands in for the custom merger
+}
+
 type pebbleScanner struct {
-	db *pebble.DB
+	db pebbleDB
 	// metOperand is set when the iterator asks for a merge function that only the store's own program has.
 	metOperand bool
 }
@@ -37,37 +66,49 @@ func (s *Store) openPebble() (scanner, error) {
 		return nil, err
 	}
 	p := &pebbleScanner{}
-	options := &pebble.Options{
-		ReadOnly: true,
-		FS:       alreadyLocked{vfs.Default},
-		WALDir:   logDir,
-		Logger:   pebbleLog{},
-		// The default ends the process. The read returns the error as well.
-		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+	settings := pebbleSettings{
+		dir:         s.path,
+		logDir:      logDir,
+		hasFailover: recorded["secondary_dir"] != "",
+		onOperand:   func() { p.metOperand = true },
 	}
-	// Pebble compares directories by their spelling. Its check stays on for a WALFailover, whose logs would be missed.
-	options.Unsafe.AllowMissingWALDirs = recorded["secondary_dir"] == ""
-	if name := recorded["merger"]; name != "" && name != pebble.DefaultMerger.Name {
-		options.Merger = &pebble.Merger{Name: name, Merge: p.noteOperand}
+	if name := recorded["merger"]; name != pebble.DefaultMerger.Name {
+		settings.customMerger = name
 	}
-	p.db, err = pebble.Open(s.path, options)
-	if err != nil && strings.Contains(err.Error(), "no longer supported") {
-		return nil, fmt.Errorf("%w; open a copy once with Pebble v1.1 and FormatMajorVersion: pebble.FormatNewest, and migrate that", err)
-	}
+	p.db, err = openPebbleByFormat(settings)
 	if err != nil {
 		return nil, err
 	}
 	s.hold(p.db)
-	return p, s.checkPebbleManifest()
+	return p, s.checkPebbleManifest(p.db)
+}
+
+// openPebbleByFormat uses v1 only for the formats that v2 has dropped.
+func openPebbleByFormat(settings pebbleSettings) (pebbleDB, error) {
+	marker, err := atomicfs.ReadMarker(vfs.Default, settings.dir, "format-version")
+	if err != nil {
+		return nil, err
+	}
+	if marker == "" { // v1's default format is older than the marker
+		return openPebbleV1(settings)
+	}
+	format, err := strconv.ParseUint(marker, 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("read its marker.format-version file: %w", err)
+	}
+	if pebble.FormatMajorVersion(format) < pebble.FormatMinSupported {
+		return openPebbleV1(settings)
+	}
+	return openPebbleV2(settings)
 }
 
 // checkPebbleManifest notes a record that is not whole. Pebble takes it for the end, and ignores all later tables.
-func (s *Store) checkPebbleManifest() error {
-	found, err := pebble.Peek(s.path, vfs.Default)
+func (s *Store) checkPebbleManifest(db pebbleDB) error {
+	path, err := db.manifestPath()
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(found.ManifestFilename)
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -82,7 +123,7 @@ func (s *Store) checkPebbleManifest() error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case record.IsInvalidRecord(err):
-			s.damaged = append(s.damaged, filepath.Base(found.ManifestFilename))
+			s.damaged = append(s.damaged, filepath.Base(path))
 			return nil
 		case err != nil:
 			return err
@@ -112,16 +153,12 @@ func readPebbleOptions(dir string) (map[string]string, error) {
 	return settings, nil
 }
 
-func (p *pebbleScanner) noteOperand(key, value []byte) (pebble.ValueMerger, error) {
-	p.metOperand = true
-	return pebble.DefaultMerger.Merge(key, value) // the result is not used
-}
-
 func (p *pebbleScanner) scan(losses *loss.Tally, visit func(Record) error) error {
-	if err := p.countRangeKeys(losses); err != nil {
+	err := p.db.rangeKeys(func(start []byte) { losses.Add(loss.RangeKeys, start) })
+	if err != nil {
 		return err
 	}
-	it, err := p.db.NewIter(nil)
+	it, err := p.db.keys()
 	if err != nil {
 		return err
 	}
@@ -143,21 +180,13 @@ func (p *pebbleScanner) scan(losses *loss.Tally, visit func(Record) error) error
 	return it.Error()
 }
 
-func (p *pebbleScanner) countRangeKeys(losses *loss.Tally) error {
-	it, err := p.db.NewIter(&pebble.IterOptions{KeyTypes: pebble.IterKeyTypeRangesOnly})
-	if err != nil {
-		return err
-	}
+// visitKeys also closes the iterator.
+func visitKeys(it pebbleIterator, visit func(key []byte)) error {
 	for it.First(); it.Valid(); it.Next() {
-		losses.Add(loss.RangeKeys, it.Key())
+		visit(it.Key())
 	}
 	return it.Close()
 }
-
-// alreadyLocked skips Pebble's lock, which creates or truncates its file.
-type alreadyLocked struct{ vfs.FS }
-
-func (alreadyLocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 type pebbleLog struct{}
 

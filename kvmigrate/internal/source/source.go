@@ -115,7 +115,7 @@ func (s *Store) Close() {
 func (s *Store) hold(c io.Closer) { s.held = append(s.held, c) }
 
 func (s *Store) describe(err error) error {
-	return fmt.Errorf("cannot read the %s store %s: %w", s.Engine, s.path, err)
+	return fmt.Errorf("cannot read the %s store %s: %w", s.Engine, s.path, explainPebbleV1(err))
 }
 
 // guard turns a panic into an error. The libraries meet damage with panics, and with faults in their mapped files.
