@@ -85,6 +85,15 @@ func TestBadgerManifestCutBetweenRecords(t *testing.T) {
 	requireRefused(t, old, `damaged-log: 1, first at "MANIFEST"`)
 }
 
+func TestBadgerBeforeV3(t *testing.T) {
+	const v1Header, v2Header = "Bdgr\x00\x00\x00\x04", "Bdgr\x00\x00\x00\x07"
+	for _, header := range []string{v1Header, v2Header} {
+		old := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(old, "MANIFEST"), []byte(header), 0o600))
+		requireRefused(t, old, "of Badger v1 or v2", "Load the backup")
+	}
+}
+
 func TestBadgerEncrypted(t *testing.T) {
 	old := t.TempDir()
 	options := badgerOptions(old).WithEncryptionKey(bytes.Repeat([]byte{1}, 32)).WithIndexCacheSize(1 << 20)

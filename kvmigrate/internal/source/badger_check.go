@@ -14,6 +14,9 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
+// badgerV3Format is the number in the manifests of Badger v3 and v4.
+const badgerV3Format = 8
+
 // checkBadger refuses an encrypted or damaged store, and fits the options to its manifest.
 //
 // Badger's iterator takes a damaged block for the end of its table, and its Open panics on
@@ -52,11 +55,15 @@ func (s *Store) readBadgerManifest(options *badger.Options) (badger.Manifest, er
 		return badger.Manifest{}, err
 	}
 	defer file.Close()
-	var mark [2]byte
-	if _, err := file.ReadAt(mark[:], int64(len(badgerMagic))); err != nil {
+	var header [4]byte // the mark, then the format
+	if _, err := file.ReadAt(header[:], int64(len(badgerMagic))); err != nil {
 		return badger.Manifest{}, fmt.Errorf("read the manifest: %w", err)
 	}
-	options.ExternalMagicVersion = binary.BigEndian.Uint16(mark[:])
+	if format := binary.BigEndian.Uint16(header[2:]); format < badgerV3Format {
+		return badger.Manifest{}, fmt.Errorf("it has format %d, of Badger v1 or v2; "+
+			"call Backup on it with that version, Load the backup into a new store with Badger v4, and migrate that", format)
+	}
+	options.ExternalMagicVersion = binary.BigEndian.Uint16(header[:2])
 	manifest, end, err := badger.ReplayManifestFile(file, options.ExternalMagicVersion, *options)
 	if err != nil {
 		return badger.Manifest{}, err
