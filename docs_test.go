@@ -1,9 +1,11 @@
 package tamis_test
 
 import (
+	"errors"
 	"go/doc"
 	"go/parser"
 	"go/token"
+	"io/fs"
 	"os"
 	"reflect"
 	"regexp"
@@ -26,15 +28,16 @@ func pageText(t *testing.T, name string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-// exampleBodies returns the text of each Example that go test runs, less one level of indentation.
-func exampleBodies(t *testing.T) (bodies []string) {
-	source := pageText(t, "example_test.go")
+// exampleBodies returns the text of each Example in a file, less one level of indentation.
+// With mustRun, it leaves out those that go test only compiles.
+func exampleBodies(t *testing.T, name string, mustRun bool) (bodies []string) {
+	source := pageText(t, name)
 	files := token.NewFileSet()
-	file, err := parser.ParseFile(files, "example_test.go", source, parser.ParseComments)
+	file, err := parser.ParseFile(files, name, source, parser.ParseComments)
 	require.NoError(t, err)
 	for _, example := range doc.Examples(file) {
-		if example.Output == "" && !example.EmptyOutput {
-			continue // only compiled
+		if mustRun && example.Output == "" && !example.EmptyOutput {
+			continue
 		}
 		start, end := files.Position(example.Code.Pos()), files.Position(example.Code.End())
 		bodies = append(bodies, strings.ReplaceAll(source[start.Offset:end.Offset], "\n\t", "\n"))
@@ -43,8 +46,21 @@ func exampleBodies(t *testing.T) (bodies []string) {
 }
 
 func TestDocsQuoteExamples(t *testing.T) {
-	bodies := exampleBodies(t)
-	for _, page := range []string{"docs/store.md", "docs/changes.md", "docs/backup.md"} {
+	requireQuoted(t, exampleBodies(t, "example_test.go", true), "docs/store.md", "docs/changes.md", "docs/backup.md")
+	requireQuoted(t, exampleBodies(t, "bloom/example_test.go", true), "docs/filters.md")
+}
+
+func TestDocsQuoteGuardExamples(t *testing.T) {
+	if _, err := os.Stat("contrib"); errors.Is(err, fs.ErrNotExist) {
+		t.Skip("contrib is another module, so a download of this one lacks it")
+	}
+	const mustRun = false // the page's guard needs a Redis server
+	requireQuoted(t, exampleBodies(t, "contrib/guard/example_test.go", mustRun), "docs/guard.md")
+}
+
+// requireQuoted checks that each Go block of the pages is part of one of the bodies.
+func requireQuoted(t *testing.T, bodies []string, pages ...string) {
+	for _, page := range pages {
 		blocks := codeBlock.FindAllStringSubmatch(pageText(t, page), -1)
 		require.NotEmpty(t, blocks, page)
 		for _, block := range blocks {
@@ -53,7 +69,7 @@ func TestDocsQuoteExamples(t *testing.T) {
 				continue
 			}
 			quoted := slices.ContainsFunc(bodies, func(body string) bool { return strings.Contains(body, "\n"+code) })
-			assert.True(t, quoted, "%s: no Example that runs has these lines:\n%s", page, code)
+			assert.True(t, quoted, "%s: no Example has these lines:\n%s", page, code)
 		}
 	}
 }

@@ -9,13 +9,16 @@ import (
 )
 
 func Example() {
-	f, err := bloom.New(1_000_000, 0.01)
+	f, err := bloom.New(1_000_000, 0.01) // room for a million keys, at 1% false positives
 	if err != nil {
 		log.Fatal(err)
 	}
 	f.Add([]byte("apple"))
-	fmt.Println(f.MayContain([]byte("apple")), f.MayContain([]byte("pear")))
-	// Output: true false
+	fmt.Println(f.MayContain([]byte("apple"))) // true: maybe
+	fmt.Println(f.MayContain([]byte("pear")))  // false: surely never added
+	// Output:
+	// true
+	// false
 }
 
 func ExampleShapeForRate() {

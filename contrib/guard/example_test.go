@@ -6,6 +6,8 @@ import (
 	"log"
 	"sync"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/tamisdb/tamis/contrib/guard"
 )
 
@@ -45,4 +47,31 @@ func Example() {
 	// asking the database for admin
 	// admin true <nil>
 	// nobody false <nil>
+}
+
+// This example needs a Redis server, so it is compiled but not run.
+func Example_severalServers() {
+	ctx := context.Background()
+	id := []byte("admin")
+	// These two stand for your database.
+	forEachID := func(context.Context, func(id []byte)) error { return nil }
+	queryDatabase := func(context.Context, []byte) (bool, error) { return false, nil }
+
+	scan := func(ctx context.Context, add func(key []byte)) error { return forEachID(ctx, add) }
+	g, err := guard.New(scan, &guard.Options{
+		Mode:  guard.Broadcast,
+		Name:  "users", // the same on every server
+		Redis: &redis.UniversalOptions{Addrs: []string{"127.0.0.1:6379"}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer g.Close()
+
+	found, err := g.Lookup(ctx, id, func() (bool, error) { return queryDatabase(ctx, id) })
+	fmt.Println(found, err)
+
+	// Commit the key to the database first, and report success only after Add.
+	err = g.Add(ctx, id)
+	fmt.Println(err)
 }
