@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tamisdb/tamis"
 	"github.com/tamisdb/tamis/internal/interrupt"
 	"github.com/tamisdb/tamis/internal/secretfile"
 	"github.com/tamisdb/tamis/kvmigrate/internal/loss"
@@ -58,18 +57,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	m.keyring, err = readKeyring(*secret, flags.Changed(secretfile.Flag))
+	m.keyring, err = secretfile.Keyring(*secret, flags.Changed(secretfile.Flag))
 	if err != nil {
 		return err
 	}
 	return m.run(ctx)
-}
-
-// readKeyring returns nil if no file is named.
-func readKeyring(name string, given bool) (*tamis.Keyring, error) {
-	keys, err := secretfile.Keys(name, given)
-	if err != nil || keys == nil {
-		return nil, err
-	}
-	return tamis.NewKeyring(keys...)
 }
