@@ -8,7 +8,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.114.3
 	github.com/spf13/cobra v1.8.0
 	github.com/stretchr/testify v1.12.1
-	github.com/tamisdb/tamis v0.0.0-20261230111151-513d71878f06
+	github.com/tamisdb/tamis v0.0.0-20261230120042-ee6ebf9f4d0a
 	gocloud.dev v0.49.0
 	google.golang.org/api v0.308.0
 )

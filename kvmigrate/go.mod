@@ -11,7 +11,7 @@ require (
 	github.com/spf13/pflag v1.0.10
 	github.com/stretchr/testify v1.12.1
 	github.com/syndtr/goleveldb v1.0.1-0.20220721030215-126854af5e6d
-	github.com/tamisdb/tamis v0.0.0-20261230111151-513d71878f06
+	github.com/tamisdb/tamis v0.0.0-20261230120042-ee6ebf9f4d0a
 	go.etcd.io/bbolt v1.5.0
 	golang.org/x/term v0.1.0
 )
