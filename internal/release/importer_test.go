@@ -19,7 +19,7 @@ var oldestThatWork = map[string]string{
 	"github.com/spf13/cobra":            "v1.8.0",  // GetFlagCompletionFunc
 	"github.com/spf13/pflag":            "v1.0.7",  // errors with types
 	"github.com/stretchr/testify":       "v1.8.0",  // WithinRange
-	"golang.org/x/sys":                  "v0.1.0",
+	"golang.org/x/sys":                  "v0.5.0",  // the offset of preadv2 on 32-bit Linux
 	"golang.org/x/term":                 "v0.1.0",
 	"golang.org/x/text":                 "v0.3.8", // older ones have published vulnerabilities
 
