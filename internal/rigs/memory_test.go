@@ -246,18 +246,23 @@ func TestMemoryOfAReaderBesideALargerWriter(t *testing.T) {
 	skipUnderRace(t)
 	inOwnProcess(t, func() {
 		const flushed, logged = 200_000, 100_000
-		dir := t.TempDir()
-		writer := open(t, dir, tamis.Options{})
+		writerDir, dir := t.TempDir(), t.TempDir()
+		writer := open(t, writerDir, tamis.Options{})
 		require.NoError(t, putRecords(writer, 0, flushed))
 		require.NoError(t, writer.Flush())
 		require.NoError(t, putRecords(writer, flushed, flushed+logged))
 		require.NoError(t, writer.Sync())
+		// The reader gets a copy, since an open writer's upkeep would show in this process's heap.
+		require.NoError(t, os.CopyFS(dir, os.DirFS(writerDir)))
+		require.NoError(t, writer.Close())
 		for _, budget := range []int64{4 * mib, 32 * mib} {
+			runtime.GC() // a pool is emptied by two collections
 			meter := newHeapMeter()
 			reader := open(t, dir, tamis.Options{ReadOnly: true, MemoryBytes: budget})
 			peak := meter.peakDuring(func() { require.NoError(t, getRecords(reader, flushed+logged, 3)) })
 			memtables := reader.Stats().Memory.MemtableBytes
 			t.Logf("live heap %d MiB, with a budget of %d and memtables of %d", peak/mib, budget/mib, memtables/mib)
+			require.Greater(t, memtables, int64(16*mib), "the reader holds the log")
 			require.LessOrEqual(t, peak, max(budget*5/4, memtables+budget/4), "the cache gives way to the writer's log")
 			require.NoError(t, reader.Close())
 		}
