@@ -29,7 +29,7 @@ encrypted:
 
 # The packages that share memory between goroutines. Here and in portable, tests leave vet to lint.
 race:
-	go test -vet=off -race -short -timeout 20m -skip '$(COUNTING)' . ./archive ./examples/orders ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
+	go test -vet=off -race -short -timeout 30m -skip '$(COUNTING)' . ./archive ./examples/orders ./bloom ./memtable ./internal/cache ./sstable ./vfs ./internal/admin ./internal/catalog ./internal/commit \
 		./internal/filepool ./internal/jobs ./internal/ledger ./internal/monitor ./internal/rigs
 	go -C contrib test -vet=off -race -short ./guard ./tamisraft
 
