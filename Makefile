@@ -21,7 +21,7 @@ test-modules:
 
 # The fixed seeds that go test ./... leaves out, to stay quick.
 more-seeds:
-	go test ./internal/rigs -run '^Test(PowerCuts|FailedIO|RealKills|BitFlips)$$' -more-seeds
+	go test ./internal/rigs -timeout 30m -run '^Test(PowerCuts|FailedIO|RealKills|BitFlips|Encryption)(InADeepStore)?$$' -more-seeds
 
 # All rigs again, on encrypted stores.
 encrypted:

@@ -27,7 +27,7 @@ var (
 	totals struct{ crashes, kills, faults, flips, meddlings, amidJobs, changes, resumptions, nonces atomic.Int64 }
 )
 
-var moreSeeds = flag.Bool("more-seeds", false, "run each rig's other fixed seeds, in the place of its first")
+var moreSeeds = flag.Bool("more-seeds", false, "run the fixed seeds that a plain run leaves out, in the place of the others")
 
 // hangTime is how long one round may take before it counts as hung.
 const hangTime = 15 * time.Minute
@@ -104,17 +104,31 @@ func TestFailedIOInADeepStore(t *testing.T)  { deepFailedIO.runQuickShare(t) }
 func TestRealKillsInADeepStore(t *testing.T) { deepRealKills.runQuickShare(t) }
 func TestBitFlipsInADeepStore(t *testing.T)  { deepBitFlips.runQuickShare(t) }
 
+// isSlow reports whether a plain run leaves r to -more-seeds. A quicker rig makes the same kind of fault.
+func (r rig) isSlow() bool {
+	switch r.test {
+	case failedIO.test, deepPowerCuts.test, deepBitFlips.test:
+		return depth(false, true, true)
+	}
+	return false
+}
+
 func (r rig) runQuickShare(t *testing.T) {
 	switch {
 	case onlySeed != 0:
 		r.run(t, onlySeed)
 	case soaking():
 		t.Skip("TestSoak runs it")
+	case r.isSlow() && !*moreSeeds:
+		t.Skip("make more-seeds runs it")
 	default:
 		t.Parallel()
 		first, last := uint64(1), uint64(1)
 		if *moreSeeds {
-			first, last = 2, r.quickSeeds
+			last = r.quickSeeds
+		}
+		if *moreSeeds && !r.isSlow() {
+			first = 2
 		}
 		for seed := first; seed <= last; seed++ {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
