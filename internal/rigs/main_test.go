@@ -104,13 +104,13 @@ func TestFailedIOInADeepStore(t *testing.T)  { deepFailedIO.runQuickShare(t) }
 func TestRealKillsInADeepStore(t *testing.T) { deepRealKills.runQuickShare(t) }
 func TestBitFlipsInADeepStore(t *testing.T)  { deepBitFlips.runQuickShare(t) }
 
-// isSlow reports whether a plain run leaves r to -more-seeds. A quicker rig makes the same kind of fault.
-func (r rig) isSlow() bool {
+// plainSeeds returns how many of r's fixed seeds a plain run takes. The rest are for -more-seeds.
+func (r rig) plainSeeds() uint64 {
 	switch r.test {
-	case failedIO.test, deepPowerCuts.test, deepBitFlips.test:
-		return depth(false, true, true)
+	case failedIO.test, deepPowerCuts.test, deepBitFlips.test: // slow, and a quicker rig makes the same kind of fault
+		return depth[uint64](1, 0, 0)
 	}
-	return false
+	return 1
 }
 
 func (r rig) runQuickShare(t *testing.T) {
@@ -119,16 +119,14 @@ func (r rig) runQuickShare(t *testing.T) {
 		r.run(t, onlySeed)
 	case soaking():
 		t.Skip("TestSoak runs it")
-	case r.isSlow() && !*moreSeeds:
-		t.Skip("make more-seeds runs it")
 	default:
 		t.Parallel()
-		first, last := uint64(1), uint64(1)
+		first, last := uint64(1), r.plainSeeds()
 		if *moreSeeds {
-			last = r.quickSeeds
+			first, last = last+1, r.quickSeeds
 		}
-		if *moreSeeds && !r.isSlow() {
-			first = 2
+		if first > last {
+			t.Skip("its seeds are in the other run, with or without -more-seeds")
 		}
 		for seed := first; seed <= last; seed++ {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
